@@ -1,0 +1,32 @@
+"""Linear regression on CSV files and data frames."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linfit.errors import DataError, LinfitError, LinfitWarning, ModelError, NoAnswer, UsageError
+
+if TYPE_CHECKING:
+    from linfit.api import Comparison, Model, compare, fit, load, sweep
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "DataError",
+    "LinfitError",
+    "LinfitWarning",
+    "Model",
+    "ModelError",
+    "NoAnswer",
+    "UsageError",
+    "compare",
+    "fit",
+    "load",
+    "sweep",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Lazy, so that `linfit --help` loads neither pandas nor numpy.
+    if name in __all__:
+        return getattr(import_module("linfit.api"), name)
+    raise AttributeError(f"module 'linfit' has no attribute {name!r}")

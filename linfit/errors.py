@@ -1,0 +1,40 @@
+"""One family of errors. Each message names the cause and the fix."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from linfit.model.model import Model
+
+
+class LinfitError(Exception):
+    """Anything that stops linfit for a reason that the user can act on."""
+
+    exit_status = 1
+
+
+class DataError(LinfitError):
+    """The data is damaged, ambiguous, or unfit for the model asked for."""
+
+
+class ModelError(LinfitError):
+    """A model file cannot be read."""
+
+
+class UsageError(LinfitError):
+    """The options are wrong or contradict each other."""
+
+    exit_status = 2
+
+
+class NoAnswer(LinfitError):
+    """There is no trustworthy answer. `model` is the untrusted one, if there is any."""
+
+    exit_status = 3
+
+    def __init__(self, message: str, model: "Model | None" = None) -> None:
+        super().__init__(message)
+        self.model = model
+
+
+class LinfitWarning(UserWarning):
+    """How a notice of level `warning` reaches a Python caller."""

@@ -1,0 +1,25 @@
+"""How much memory this process may still take."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def available() -> int:
+    """Bytes free on the machine, or under a container's or `ulimit -v`'s cap if that is less."""
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available]
+    with suppress(OSError, ValueError):  # no control group, or one with no limit
+        room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(cap - used.vms)
+    return max(int(min(room)), 0)
+
+
+def describe(size: float) -> str:
+    for unit, scale in ("TB", 1e12), ("GB", 1e9):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size / 1e6:,.0f} MB"

@@ -1,0 +1,101 @@
+"""A table's columns as plain data, and finding them by what the user typed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+from unicodedata import normalize
+
+from linfit.errors import DataError
+from linfit.notices import excerpt, listing
+
+Kind = Literal["number", "date", "text", "empty"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # unique in its table
+    kind: Kind = "empty"
+    decimal: str | None = None  # None while nothing has settled it
+    date_format: str | None = None
+    title: str = ""  # as the header has it: perhaps blank, perhaps repeated
+    plain: bool = False  # numbers that a CSV parser reads unaided
+    distinct: int = 0  # levels in the sample, for text
+    doubt: str | None = None  # why it cannot be read as it stands: an error if it is used
+
+
+def name_columns(titles: Sequence[str]) -> list[Column]:
+    names = unique_names(title or f"c{j + 1}" for j, title in enumerate(titles))
+    return [Column(name, title=title) for name, title in zip(names, titles)]
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """The names, with ` (2)`, ` (3)` and so on after repeats."""
+    result = list(names)
+    taken = set(result)
+    if len(taken) < len(result):
+        seen: Counter[str] = Counter()
+        for index, name in enumerate(result):
+            seen[name] += 1
+            while seen[name] > 1 and result[index] in taken:
+                result[index] = f"{name} ({seen[name]})"
+                seen[name] += result[index] in taken
+            taken.add(result[index])
+    return result
+
+
+class Names:
+    """Finds columns by name, by name in any case, or by position from 1."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._has_commas = any("," in column.name for column in columns)
+        self._exact: dict[str, list[Column]] = {}
+        for column in columns:
+            for name in {column.name, column.title or column.name}:
+                self._exact.setdefault(name, []).append(column)
+
+    def get(self, name: str, by_position: bool = True) -> Column | None:
+        name = normalize("NFC", name.strip())
+        found = self._exact.get(name, [])
+        if len(found) > 1:
+            raise DataError(
+                f"{len(found)} columns in the header line are named {excerpt(name)}. "
+                "Rename them, or name the one that you mean by its position."
+            )
+        found = found or [c for c in self._columns if c.name.casefold() == name.casefold()]
+        if len(found) == 1:
+            return found[0]
+        position = int(name) if by_position and re.fullmatch("[0-9]{1,9}", name) else 0
+        return self._columns[position - 1] if 1 <= position <= len(self._columns) else None
+
+    def find(self, name: str) -> Column:
+        if column := self.get(name):
+            return column
+        names = {column.name.casefold(): column.name for column in self._columns}
+        if near := [names[key] for key in get_close_matches(name.casefold(), names)]:
+            raise DataError(
+                f"No column is named {excerpt(name)}. Did you mean {' or '.join(near)}?"
+            )
+        known = listing(list(names.values()), 20)
+        raise DataError(f"No column is named {excerpt(name)}. The columns are {known}.")
+
+    def find_all(self, entries: Iterable[str]) -> list[Column]:
+        """The columns in comma-separated lists, where a name may itself hold commas."""
+        found: dict[str, Column] = {}
+        for entry in entries:
+            pieces = entry.split(",")
+            while pieces:
+                spans = range(min(len(pieces), 8), 1, -1)
+                joined = (n for n in spans if self._holds(",".join(pieces[:n])))
+                span = next(joined, 1)
+                name, pieces = ",".join(pieces[:span]), pieces[span:]
+                if name.strip():
+                    column = self.find(name)
+                    found[column.name] = column
+        return list(found.values())
+
+    def _holds(self, name: str) -> bool:
+        return self._has_commas and self.get(name) is not None

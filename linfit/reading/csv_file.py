@@ -1,0 +1,142 @@
+"""One CSV file: opened, surveyed, and cut into blocks."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO
+
+from linfit import progress
+from linfit.errors import DataError
+from linfit.notices import Notice, note
+from linfit.options import ReadOptions
+from linfit.reading.columns import Column
+from linfit.reading.kinds import SAMPLE_BYTES, SAMPLE_ROWS
+from linfit.reading.layout import Layout, find_encoding, find_layout
+from linfit.reading.parsing import CsvBlock, Parser, Passage
+from linfit.reading.records import MAX_RECORD_BYTES, Overlong, count_lines, cut_blocks
+from linfit.reading.rows import Converter, Selection
+from linfit.reading.source import Source, as_utf8, read_errors
+
+BLOCK_BYTES = 2 << 20
+_WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES = 1000, 32 << 20
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a file's text that starts and stops at record boundaries."""
+
+    start: int
+    line: int
+    stop: int | None = None  # None is the end of the file
+
+
+@dataclass
+class CsvFile:
+    source: Source
+    options: ReadOptions
+    recode_from: str | None  # None if the bytes are UTF-8 with LF or CRLF line ends already
+    layout: Layout
+    line_bytes: int  # of a typical line
+    columns: list[Column] = field(default_factory=list)
+
+    @staticmethod
+    def open(source: Source, options: ReadOptions, known: Collection[str] = ()) -> "CsvFile":
+        """Find the encoding and layout. A `known` column name marks the header."""
+        with _text(source, None) as (stream, _), read_errors(source.name):
+            head, whole = _head(stream)
+        encoding = options.encoding or find_encoding(source.name, head, whole)
+        is_utf8 = encoding in ("utf-8", "ascii")
+        cr_ends = head.count(b"\r", 0, 1 << 20) > 2 * head.count(b"\n", 0, 1 << 20) + 1
+        recode_from = ("utf-8" if cr_ends else None) if is_utf8 else encoding
+        if recode_from:
+            with _text(source, recode_from) as (stream, _), read_errors(source.name):
+                head, whole = _head(stream)
+        if not whole:
+            head = head[: head.rfind(b"\n") + 1]
+        if not head and not whole:
+            raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
+        blank = Layout(",", [], None, 0, 0, 1)
+        Passage(source.name, blank, head, 1, False).check_text()
+        layout = find_layout(source.name, head, options, known)
+        if not is_utf8 and not options.encoding:
+            message = f"{source.name} was read as {encoding}. --encoding overrides this."
+            layout.notices.append(note("encoding", message))
+        return CsvFile(source, options, recode_from, layout, len(head) // (count_lines(head) + 1))
+
+    def sample(self) -> Passage:
+        """The opening rows."""
+        size = min(SAMPLE_BYTES, (self.line_bytes + 2) * (SAMPLE_ROWS + 100))
+        for passage in self.passages(size):
+            if len(passage.records) <= SAMPLE_ROWS:
+                return passage
+            data = passage.data[: passage.records.bounds[SAMPLE_ROWS]]
+            return replace(passage, data=data, last=False)
+        return Passage(self.source.name, self.layout, b"", self.layout.line, True)
+
+    def blocks(self, selection: Selection, span: Span | None = None) -> Iterator[CsvBlock]:
+        parser = Parser(Converter(self.columns, selection, self.options.na))
+        size = BLOCK_BYTES
+        if len(self.columns) > 200:  # each block costs something for every column
+            size = max(size, min(self.line_bytes * _WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES))
+        return (CsvBlock(passage, parser) for passage in self.passages(size, span))
+
+    def passages(self, size: int, span: Span | None = None) -> Iterator[Passage]:
+        """Each is held back until the next one shows whether it has the file's last row."""
+        span = span or Span(self.layout.offset, self.layout.line)
+        name, separator = self.source.name, self.layout.separator
+        has_cell = re.compile(rb'[^\s\x1a"%b]' % re.escape(separator.encode()))
+        held, line = b"", span.line
+        with _text(self.source, self.recode_from) as (stream, raw), read_errors(name):
+            if stream is raw and raw.seekable():
+                raw.seek(span.start)
+            else:
+                stream.read(span.start)
+            total = None if span.stop is None else span.stop - span.start
+            try:
+                for data in cut_blocks(stream, separator, max(size, 2), total):
+                    if held and (has_cell.search(data) or len(held) > size + MAX_RECORD_BYTES):
+                        yield Passage(name, self.layout, held, line, False)
+                        held, line = b"", line + count_lines(held)
+                    held += data
+                    progress.tell(f"Reading {name}", self._share_read(raw))
+            except Overlong as overlong:
+                cut = Passage(name, self.layout, held + overlong.args[0], line, False)
+                raise DataError(
+                    f"{cut.place_of_record(len(cut.records) - 1)}: {_TOO_LONG}"
+                ) from None
+        if held:
+            yield Passage(name, self.layout, held, line, span.stop is None)
+
+    def _share_read(self, raw: BinaryIO) -> float | None:
+        return raw.tell() / self.source.size if self.source.size else None
+
+    @property
+    def notices(self) -> list[Notice]:
+        return self.layout.notices
+
+
+_TOO_LONG = (
+    f"this record runs past the limit of {MAX_RECORD_BYTES >> 20} MB. "
+    "Look there for a quote that is never closed, or for missing line ends."
+)
+
+
+@contextmanager
+def _text(source: Source, recode_from: str | None) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    with source.open() as (stream, raw):
+        yield as_utf8(stream, recode_from) if recode_from else stream, raw
+
+
+def _head(stream: BinaryIO) -> tuple[bytes, bool]:
+    """Enough of the opening to hold the sample and two lines, and whether that is all there is."""
+    pieces: list[bytes] = []
+    lines, step = 0, 1 << 18
+    while lines <= SAMPLE_ROWS and len(pieces) * step < (
+        SAMPLE_BYTES if lines > 2 else MAX_RECORD_BYTES
+    ):
+        pieces.append(piece := stream.read(step))
+        if len(piece) < step:
+            return b"".join(pieces), True
+        lines += count_lines(piece)
+    return b"".join(pieces), False

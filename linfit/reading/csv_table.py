@@ -1,0 +1,125 @@
+"""One or more CSV files as one table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from linfit.arrays import Texts
+from linfit.errors import DataError
+from linfit.notices import Notice, listing, warning
+from linfit.options import ReadOptions
+from linfit.reading.columns import Column, name_columns
+from linfit.reading.csv_file import CsvFile
+from linfit.reading.kinds import SAMPLE_BYTES, SAMPLE_ROWS, Sample, settle
+from linfit.reading.parsing import CsvBlock, Passage
+from linfit.reading.rows import Selection
+from linfit.reading.source import Source
+
+_OPTIONAL_SPOOL_BYTES = 1 << 30
+
+
+class CsvTable:
+    """The columns' kinds are settled on the first rows, from as many files as that takes."""
+
+    def __init__(self, sources: Sequence[Source], options: ReadOptions) -> None:
+        self.sources, self.options = sources, options
+        self.name = listing([source.name for source in sources], 2)
+        sizes = [source.size for source in sources if source.size is not None]
+        self.size = sum(sizes) if len(sizes) == len(sources) else None
+
+        first = CsvFile.open(sources[0], options)
+        self.header_line = None if first.layout.header is None else first.layout.line - 1
+        self.columns = name_columns(first.layout.names)
+        self._opened = {0: first}
+        sample = self._sample()
+        self.sampled = sample.rows
+        if not sample.rows:
+            raise DataError(f"{self.name} has a header but no data rows.")
+        separator = first.layout.separator if len(self.columns) > 1 else None
+        self.columns = settle(sample, self.columns, separator, options)
+        if len(self._opened) == 1:
+            first.columns = self.columns
+
+    def _sample(self) -> Sample:
+        passages: list[Passage] = []
+        pieces: list[list[Texts]] = []
+        counts: list[int] = []
+        for index in range(len(self.sources)):
+            file = self._opened[index] = self._open(index)
+            passages.append(file.sample())
+            cells = dict(zip(_names(file), passages[-1].cells()))
+            pieces.append([cells[column.name] for column in self.columns])
+            counts.append(len(pieces[-1][0]))
+            if sum(counts) >= SAMPLE_ROWS or sum(len(p.data) for p in passages) >= SAMPLE_BYTES:
+                break
+
+        def place(row: int) -> str:
+            index = next(i for i in range(len(counts)) if row < sum(counts[: i + 1]))
+            return passages[index].place(row - sum(counts[:index]))
+
+        flat = pa.concat_arrays([piece for column in zip(*pieces) for piece in column])
+        return Sample(flat, len(self.columns), place, self.options.na)
+
+    def _open(self, index: int) -> CsvFile:
+        known = {column.title for column in self.columns} - {""}
+        file = self._opened.get(index) or CsvFile.open(self.sources[index], self.options, known)
+        ours, theirs = {column.name for column in self.columns}, set(_names(file))
+        if ours != theirs:
+            differences = ("lacks", sorted(ours - theirs)), ("adds", sorted(theirs - ours))
+            raise DataError(
+                f"{file.source.name} does not have the columns of {self.sources[0].name}: it "
+                + " and ".join(f"{verb} {listing(names)}" for verb, names in differences if names)
+                + ". Files that are fitted together need the same columns."
+            )
+        return file
+
+    def file(self, index: int) -> CsvFile:
+        """A file, with the table's kinds and its own way of writing them."""
+        file = self._open(index)
+        if not file.columns:
+            known = {column.name: column for column in self.columns}
+            adopt_kinds(file, [known[name] for name in _names(file)])
+        return file
+
+    def blocks(self, selection: Selection) -> Iterator[CsvBlock]:
+        for index in range(len(self.sources)):
+            yield from self.file(index).blocks(selection)
+
+    def notices(self, selection: Selection) -> list[Notice]:
+        return [*self._opened[0].notices, *mixed_decimals(self.file(0), selection)]
+
+    def allow_rereading(self, needed: bool) -> None:
+        for source in self.sources:
+            if source.spool and not needed:
+                source.spool.limit = _OPTIONAL_SPOOL_BYTES
+
+    def can_reread(self) -> bool:
+        return all(source.spool is None or source.spool.whole for source in self.sources)
+
+
+def _names(file: CsvFile) -> list[str]:
+    return [column.name for column in name_columns(file.layout.names)]
+
+
+def adopt_kinds(file: CsvFile, known: Sequence[Column]) -> None:
+    """Settle a file's columns from ones whose kinds are known, one for each position."""
+    passage = file.sample()
+    sample = Sample(pa.concat_arrays(passage.cells()), len(known), passage.place, file.options.na)
+    separator = file.layout.separator if len(known) > 1 else None
+    file.columns = settle(sample, [replace(c, doubt=None) for c in known], separator, file.options)
+
+
+def mixed_decimals(file: CsvFile, selection: Selection) -> list[Notice]:
+    used = set(selection.numbers)
+    points, commas = (
+        [column.name for column in file.columns if column.decimal == mark and column.name in used]
+        for mark in ".,"
+    )
+    if not points or not commas:
+        return []
+    message = (
+        f"{file.source.name} has decimal commas in {listing(commas)} but decimal points in "
+        f"{listing(points)}. Each column was read its own way. --decimal sets one for all."
+    )
+    return [warning("mixed-decimals", message)]

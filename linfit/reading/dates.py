@@ -1,0 +1,103 @@
+"""Dates and times, as days since 1970-01-01."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.arrays import Floats, Texts
+from linfit.errors import UsageError
+from linfit.reading.records import matches
+
+ISO = "ISO8601"
+_MICROSECONDS_A_DAY = 86_400e6
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
+_TIMES = ("", *(joint + clock for joint in (" ", ", ") for clock in _CLOCKS))
+_DAY, _YEAR, _MONTH = "[0-9]{1,2}", "[0-9]{2}(?:[0-9]{2})?", "[A-Za-z]{3,9}"
+_CLOCK = r"[0-9]{1,2}:[0-9]{2}[0-9:.,]*(?: ?[APap][Mm])?(?: ?(?:Z|UTC|[-+][0-9:]{2,5}))?"
+
+
+def _spellings(*templates: str) -> list[str]:
+    """Each template with every mark in place of `_`, and with short years and long months."""
+    return list(
+        dict.fromkeys(
+            template.replace("_", mark).replace("%Y", year).replace("%b", month)
+            for template in templates
+            for mark in "/.- "
+            for year in ("%Y", "%y")
+            for month in ("%b", "%B")
+        )
+    )
+
+
+# The shape of a date, and the formats that could have written it.
+_FORMATS = {
+    f"[0-9]{{4}}(?:-[0-9]{{2}}|[-/.]{_DAY}[-/.]{_DAY})": [ISO],
+    f"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}": [*_spellings("%d_%m_%Y", "%m_%d_%Y"), "%y-%m-%d"],
+    f"{_DAY}[-/. ]{_MONTH}[-/. ]{_YEAR}": _spellings("%d_%b_%Y"),
+    f"{_MONTH}[- ](?:{_DAY},? )?[0-9]{{4}}": _spellings("%b %d, %Y", "%b %d %Y", "%b_%Y"),
+    _CLOCK: list(_CLOCKS[:1]),
+}
+PATTERN = f"(?:{'|'.join(_FORMATS)})(?:(?:T|,? ){_CLOCK})?"
+
+
+def candidates(cells: Texts) -> list[str]:
+    """The formats under which most of the trimmed cells are dates, and as many as under any."""
+    for shape, formats in _FORMATS.items():
+        shaped = matches(cells, f"^{shape}(?:(?:T|,? ){_CLOCK})?$")
+        if shaped.mean() > 0.5:
+            example = cells.filter(shaped)[0].as_py()
+            scores = {
+                form: np.isfinite(read_dates(cells, form)).mean()
+                for form in formats
+                if form in (ISO, _CLOCKS[0]) or _marks(example).startswith(_marks(form))
+            }
+            best = max(scores.values(), default=0)
+            return [form for form, score in scores.items() if score == best > 0.5]
+    return []
+
+
+def _marks(text: str) -> str:
+    return re.sub(r"%?\w", "", text)
+
+
+def read_dates(cells: Texts, form: str) -> Floats:
+    """Each trimmed cell in days, or NaN where it is not a date. A time may follow the date."""
+    if form == ISO:
+        with suppress(pa.ArrowInvalid):  # Arrow is many times quicker, but takes all or nothing
+            return (
+                np.asarray(cells.cast(pa.timestamp("us")).cast("int64"), float)
+                / _MICROSECONDS_A_DAY
+            )
+    coded = pc.dictionary_encode(cells)
+    # The shape keeps out what pandas would take for a date: a bare number, or "today".
+    unread = matches(coded.dictionary, f"^{PATTERN}$" if form == ISO else "[0-9]")
+    days = np.full(len(unread), np.nan)
+    for variant in _variants(form):
+        if unread.any():
+            days[unread] = _parse(coded.dictionary.filter(unread), variant)
+            unread &= np.isnan(days)
+    return days.take(np.asarray(coded.indices))
+
+
+def _variants(form: str) -> list[str]:
+    if form in _CLOCKS:
+        return list(_CLOCKS)
+    return [form] if form == ISO or re.search("%[HIMScXT]", form) else [form + t for t in _TIMES]
+
+
+def _parse(cells: Texts, form: str) -> Floats:
+    try:
+        stamps = pd.to_datetime(np.asarray(cells), format=form, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise UsageError(f"--date-format: {error}. An example is '%d/%m/%Y'.") from None
+    days = days_since_1970(stamps)
+    return days % 1 if form in _CLOCKS else days
+
+
+def days_since_1970(stamps: pd.DatetimeIndex) -> Floats:
+    microseconds = stamps.as_unit("us").values.view(np.int64)
+    return np.where(stamps.isna(), np.nan, microseconds / _MICROSECONDS_A_DAY)

@@ -1,0 +1,181 @@
+"""Typed rows, and turning the text of cells into them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from linfit.arrays import Floats, Ints, Mask, Texts
+from linfit.errors import DataError
+from linfit.notices import Notice, excerpt, option, warning
+from linfit.reading import dates, numbers
+from linfit.reading.columns import Column
+from linfit.reading.records import matches
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to read. One column may be read both as numbers and as labels."""
+
+    numbers: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    watched: Sequence[str] = ()  # left out as empty, so a value in one is news
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.Index(self.numbers, dtype=object)
+
+
+@dataclass
+class Rows:
+    numbers: pd.DataFrame  # NaN is missing, and dates are days
+    labels: dict[str, Texts]
+    place: Callable[[int], str]  # where a row is in the input, for messages
+    notices: list[Notice] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def values(self) -> Floats:
+        """The numbers as a (columns, rows) array."""
+        return self.numbers.to_numpy(float).T
+
+    def filled(self, fills: Floats) -> "Rows":
+        """With each column's fill in place of its missing numbers."""
+        values = np.where(np.isnan(self.values), fills[:, None], self.values)
+        return Rows(as_frame(values, self.numbers.columns), self.labels, self.place, self.notices)
+
+    def take(self, chosen: Mask | Ints) -> "Rows":
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Rows(
+            as_frame(self.values.take(rows, axis=1), self.numbers.columns),
+            {name: labels.take(rows) for name, labels in self.labels.items()},
+            lambda row: self.place(rows[row]),
+            self.notices,
+        )
+
+
+def as_frame(values: Floats, names: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(values.T, columns=names, copy=False)
+
+
+class Block(Protocol):
+    """A run of rows that any thread or worker can read."""
+
+    def read(self) -> Rows: ...
+
+
+class Table(Protocol):
+    """Files or a data frame, with the kinds of their columns settled."""
+
+    name: str
+    columns: list[Column]
+    header_line: int | None
+    sampled: int  # rows in the opening sample
+    size: int | None  # about how many bytes, if that can be known
+
+    def notices(self, selection: Selection) -> list[Notice]: ...
+
+    def blocks(self, selection: Selection) -> Iterator[Block]: ...
+
+    def allow_rereading(self, needed: bool) -> None: ...
+
+    def can_reread(self) -> bool: ...
+
+
+class Converter:
+    """Applies the settled columns to the cells of every block."""
+
+    def __init__(self, columns: Sequence[Column], selection: Selection, na: Sequence[str]) -> None:
+        self.columns = {column.name: column for column in columns}
+        self.selection, self.na = selection, na
+        for name in selection.numbers:
+            if doubt := self.columns[name].doubt:
+                raise DataError(doubt)
+
+    def rows(
+        self,
+        parsed: Floats,
+        cells: Mapping[str, Texts],
+        texts: Mapping[str, Texts],
+        place: Callable[[int], str],
+    ) -> Rows:
+        """Each selected number is in `cells` or, in order, in `parsed`. `texts` has the rest."""
+        values = parsed
+        if len(parsed) < len(self.selection.numbers):
+            is_text = np.array([name in cells for name in self.selection.numbers])
+            values = np.empty((len(is_text), parsed.shape[1]))
+            values[~is_text] = parsed
+            for j in np.flatnonzero(is_text).tolist():
+                name = self.selection.numbers[j]
+                values[j] = self._numbers(self.columns[name], cells[name], place)
+        if (infinite := np.isinf(values)).any():
+            row, j = np.argwhere(infinite.T)[0]
+            raise DataError(
+                f"{place(row)}, column {self.selection.numbers[j]}: the value is infinite, or too "
+                "large to hold. Correct it, or leave the cell empty."
+            )
+        if codes := numbers.missing_codes(self.na):
+            values = np.where(np.isin(values, codes), np.nan, values)
+        labels = {name: _clean_labels(texts[name]) for name in self.selection.labels}
+        notices = [
+            n for name in self.selection.watched for n in self._late(name, texts[name], place)
+        ]
+        return Rows(as_frame(values, self.selection.index), labels, place, notices)
+
+    def _numbers(self, column: Column, cells: Texts, place: Callable[[int], str]) -> Floats:
+        cells = pc.utf8_trim_whitespace(cells)
+        if column.date_format:
+            values = dates.read_dates(cells, column.date_format)
+        else:
+            values = numbers.read_numbers(cells, column.decimal)
+        if self.na:
+            values = np.where(numbers.is_missing(cells, self.na), np.nan, values)
+        unread = np.flatnonzero(np.isnan(values))
+        strays = unread[~numbers.is_missing(cells.take(unread), self.na)]
+        if len(strays):
+            raise DataError(f"{place(strays[0])}, {_stray(column, cells[strays[0]].as_py())}")
+        return values
+
+    def _late(self, name: str, cells: Texts, place: Callable[[int], str]) -> Iterator[Notice]:
+        present = ~numbers.is_missing(pc.utf8_trim_whitespace(cells), self.na)
+        if present.any():
+            yield warning(
+                "late-values",
+                f"Column {name} was left out because it opens empty, but it has values further "
+                f"down ({place(int(present.argmax()))}). Name it in -x or -y, or use "
+                f"{option('--categorical', name)} or {option('--drop', name)}.",
+            )
+
+
+def _stray(column: Column, value: str) -> str:
+    """What to say of a cell that is neither a value nor missing."""
+    if column.date_format:
+        problem = f"is not a date like the others ({column.date_format}; see --date-format)"
+    elif numbers.is_number(value):
+        problem = "has another decimal mark than the opening rows (see --decimal)"
+    else:
+        problem = "is not a number"
+    return (
+        f"column {column.name}: {excerpt(value)} {problem}. Correct it, or use "
+        f"{option('--na', value[:60])} if it means missing, or "
+        f"{option('--categorical', column.name)} if the column holds categories."
+    )
+
+
+def _clean_labels(cells: Texts) -> Texts:
+    """Trimmed, and in one Unicode form. Plain ASCII words, the usual case, cost only a glance."""
+    codes = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    if codes.min(initial=33) <= 32 or codes.max(initial=0) > 127:
+        cells = pc.utf8_trim_whitespace(cells)
+    if (
+        codes.max(initial=0) > 127
+        and matches(cells, r"[\pM\x{1100}-\x{11ff}\x{2126}-\x{212b}]").any()
+    ):
+        cells = pc.utf8_normalize(cells, "NFC")
+    return cells

@@ -1,0 +1,154 @@
+"""Where bytes come from: files and pipes, which both can be opened again from the start."""
+
+import io
+import os
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any, BinaryIO
+
+from xopen import xopen
+
+from linfit.errors import DataError, LinfitError
+
+
+class Spool:
+    """Copies a pipe to a temporary file as it is read, so that it can be read again."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self.limit = float("inf")  # past a finite limit, or on a full disk, the copy is given up
+        self.whole = True
+        self._pipe = pipe
+        self._size = 0
+        self._copy = tempfile.SpooledTemporaryFile(max_size=16 << 20)  # noqa: SIM115
+        weakref.finalize(self, _discard, self._copy)
+
+    def open(self) -> BinaryIO:
+        return io.BufferedReader(_Reader(self.read_at))
+
+    def read_at(self, position: int, size: int) -> bytes:
+        if position < self._size:
+            self._copy.seek(position)
+            return self._copy.read(size)
+        data = self._pipe.read(size)
+        if self.whole:
+            self._keep(data)
+        return data
+
+    def _keep(self, data: bytes) -> None:
+        self.whole = not data or self._size + len(data) <= self.limit
+        try:
+            if self.whole:
+                self._copy.write(data)
+                self._copy.flush()
+                self._size += len(data)
+        except OSError as error:
+            if self.limit == float("inf"):
+                raise DataError(
+                    f"These options read the input twice, and the pipe cannot be copied to "
+                    f"{tempfile.gettempdir()}: {error.strerror}. Set TMPDIR, or give a file."
+                ) from error
+            self.whole = False
+        if not self.whole:
+            _discard(self._copy)
+
+
+def _discard(copy: IO[bytes]) -> None:
+    with suppress(OSError):  # a full disk refuses the last flush too
+        copy.close()
+
+
+class _Reader(io.RawIOBase):
+    """A stream over a function that gives the bytes at a position."""
+
+    def __init__(self, read_at: Callable[[int, int], bytes]) -> None:
+        self._read_at = read_at
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read_at(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A named run of bytes, perhaps compressed."""
+
+    name: str
+    open_raw: Callable[[], BinaryIO]
+    size: int | None = None
+    spool: Spool | None = None
+
+    @staticmethod
+    def of(place: str | os.PathLike[str] | IO[Any]) -> "Source":
+        """A path, `-` for standard input, or an open file."""
+        if place == "-":
+            if sys.stdin is None:
+                raise DataError("Standard input is closed. Give a file.")
+            return Source._of_pipe("standard input", sys.stdin.buffer)
+        if not isinstance(place, str | os.PathLike):
+            name = str(getattr(place, "name", "the input"))
+            if isinstance(place, io.TextIOBase):
+                return Source.of_text(name, place.read())
+            return Source._of_pipe(name, place)
+        name = os.fspath(place)
+        with read_errors(name):
+            if os.path.isfile(name):
+                return Source(name, partial(open, name, "rb"), os.path.getsize(name))  # type: ignore[arg-type]
+            return Source._of_pipe(name, open(name, "rb"))
+
+    @staticmethod
+    def of_text(name: str, text: str) -> "Source":
+        return Source._of_pipe(name, io.BytesIO(text.encode(errors="surrogateescape")))
+
+    @staticmethod
+    def _of_pipe(name: str, pipe: IO[bytes]) -> "Source":
+        spool = Spool(pipe)
+        return Source(name, spool.open, spool=spool)
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+        """The decompressed stream, and the raw one, whose position measures progress."""
+        with read_errors(self.name):
+            raw = self.open_raw()
+        with raw:
+            with read_errors(self.name):
+                stream = xopen(raw, "rb", threads=0)
+            yield stream, raw
+
+
+def as_utf8(stream: BinaryIO, encoding: str) -> BinaryIO:
+    """The stream in UTF-8, with LF line ends."""
+    text = io.TextIOWrapper(stream, encoding)
+    return io.BufferedReader(_Reader(lambda _, size: text.read(size // 4 or 1).encode()))
+
+
+@contextmanager
+def read_errors(place: str) -> Iterator[None]:
+    """Explain a failure to open, decompress or decode."""
+    try:
+        yield
+    except (LinfitError, MemoryError):
+        raise
+    except EOFError as error:
+        raise DataError(f"{place}: the archive is truncated. Get a complete copy.") from error
+    except UnicodeError as error:
+        raise DataError(
+            f"{place}: the text is not valid {getattr(error, 'encoding', 'Unicode')}. "
+            "Name its encoding with --encoding."
+        ) from error
+    except Exception as error:  # each decompressor has an exception class of its own
+        reason = getattr(error, "strerror", None) or f"the archive is damaged ({error})"
+        raise DataError(f"Cannot read {place}: {reason}.") from error

@@ -1,0 +1,1 @@
+"""Columns to terms, and blocks of rows to one summary, on threads or a cluster."""

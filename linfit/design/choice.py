@@ -1,0 +1,162 @@
+"""Chooses the target, the weights and the terms, from the options and the table's columns."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from linfit.design.expressions import Expression, columns_in
+from linfit.design.formula import Formula
+from linfit.design.terms import Design, Term, Variable
+from linfit.errors import DataError, UsageError
+from linfit.notices import Notice, excerpt, listing, note, option
+from linfit.options import Options
+from linfit.reading.columns import Column, Names, unique_names
+from linfit.reading.rows import Selection, Table
+
+
+@dataclass(frozen=True)
+class Choice:
+    design: Design
+    selection: Selection
+    cluster: str | None
+    row_feature: str | None  # the name of the row's number, where that is the only feature
+    notices: list[Notice]
+
+
+def choose(table: Table, options: Options) -> Choice:
+    return _Chooser(table, options).choice()
+
+
+class _Chooser:
+    def __init__(self, table: Table, options: Options) -> None:
+        self.table, self.options = table, options
+        self.names = Names(table.columns)
+        self.by_name = {column.name: column for column in table.columns}
+        self.features = self.names.find_all(options.features)
+        self.dropped = {column.name for column in self.names.find_all(options.drop)}
+        self.categorical = {column.name for column in self.names.find_all(options.categorical)}
+        self.notices: list[Notice] = []
+        self.watched: list[str] = []
+        self.row_feature: str | None = None
+
+    def choice(self) -> Choice:
+        options, weights = self.options, self.weights()
+        if options.formula is None:
+            target: Expression = self.target(weights)
+            terms = self.listed_terms(target, weights)
+        else:
+            formula = Formula("--formula", options.formula, self.names, self.is_category)
+            target = formula.target()
+            terms = formula.terms(self.defaults(target, weights) if formula.uses_defaults else [])
+        terms = [term for term in terms if term or not options.no_intercept]
+        if not terms:
+            raise UsageError("The model has no terms at all. Add a feature or the intercept.")
+        if (Variable(target),) in terms:
+            raise UsageError(f"{Variable(target).name} cannot be both the target and a feature.")
+
+        design = Design(Variable(target), tuple(terms), weights)
+        numbers = list(dict.fromkeys([*design.number_features, *design.response_columns]))
+        numbers = [name for name in numbers if name != self.row_feature]
+        self.check(numbers, design.label_features)
+        used = {*numbers, *design.label_features}
+        selection = Selection(numbers, design.label_features, sorted(set(self.watched) - used))
+        cluster = None if options.cluster is None else self.names.find(options.cluster).name
+        return Choice(design, selection, cluster, self.row_feature, self.notices)
+
+    def is_category(self, column: Column) -> bool:
+        return column.kind == "text" or column.name in self.categorical
+
+    def weights(self) -> Expression | None:
+        if (text := self.options.weights) is None:
+            return None
+        if column := self.names.get(text):
+            return column.name
+        return Formula("--weights", text, self.names, self.is_category).arithmetic()
+
+    def target(self, weights: Expression | None) -> str:
+        if self.options.target is not None:
+            return self.names.find(self.options.target).name
+        taken = {weights, *self.dropped, *(column.name for column in self.features)}
+        free = [c for c in self.table.columns if c.kind != "empty" and c.name not in taken]
+        if not free:
+            raise DataError(f"No column of {self.table.name} is left to be the target. Use -y.")
+        if len(self.table.columns) > 1:
+            message = f"The target is {free[-1].name}, the last column. Choose another with -y."
+            self.notices.append(note("target-guessed", message))
+        return free[-1].name
+
+    def listed_terms(self, target: Expression, weights: Expression | None) -> list[Term]:
+        if len(self.table.columns) == 1 and not self.features:
+            self.row_feature = unique_names([self.table.columns[0].name, "row"])[1]
+            message = f"There is one column, so it is fitted against {self.row_feature}, from 1."
+            self.notices.append(note("row-feature", message))
+            features = [Column(self.row_feature, "number")]
+        elif self.features:
+            features = [column for column in self.features if column.name not in self.dropped]
+        else:
+            features = self.defaults(target, weights)
+        if not features:
+            reasons = "".join(f" {n.message}" for n in self.notices if n.code == "column-skipped")
+            raise DataError(f"{self.table.name} has no usable feature besides the target.{reasons}")
+        terms: list[Term] = [()]
+        for column in features:
+            if self.is_category(column):
+                terms.append((Variable(column.name, categorical=True),))
+            else:
+                terms += [(Variable(column.name, p + 1),) for p in range(self.options.degree)]
+        return terms
+
+    def defaults(self, target: Expression, weights: Expression | None) -> list[Column]:
+        """Every usable column that has no other part to play."""
+        taken = {weights, *columns_in(target), *self.dropped}
+        skipped: dict[str, list[str]] = {}
+        usable = []
+        for position, column in enumerate(self.table.columns):
+            if column.name in taken:
+                continue
+            if reason := self.reason_to_skip(position, column):
+                skipped.setdefault(reason, []).append(column.name)
+            else:
+                usable.append(column)
+        self.watched = skipped.get(_EMPTY, [])
+        # In 1/sd^2, sd is there to weigh. In a calibration's 1/x^2, x is the feature too.
+        weighing = [column.name for column in usable if column.name in set(columns_in(weights))]
+        if 0 < len(weighing) < len(usable):
+            skipped["it sets the weights. To keep it, name the features with -x"] = weighing
+            usable = [column for column in usable if column.name not in weighing]
+        for reason, names in skipped.items():
+            advice = reason.format(option("--categorical", *names[:8]))
+            self.notices.append(note("column-skipped", f"Left out {listing(names)}: {advice}."))
+        return usable
+
+    def reason_to_skip(self, position: int, column: Column) -> str | None:
+        if column.name in self.categorical:
+            return None
+        if column.kind == "empty":
+            return _EMPTY
+        unnamed = position == 0 and self.table.header_line and column.title in ("", "Unnamed: 0")
+        if unnamed or column.name.lower() in ("id", "index"):
+            return "it looks like a row label. To keep it, name the features with -x"
+        if column.kind == "text" and 2 * column.distinct > self.table.sampled:
+            return "most values differ, as identifiers do. To fit them as categories, use {}"
+        return None
+
+    def check(self, numbers: list[str], labels: list[str]) -> None:
+        titles = Counter(self.by_name[name].title for name in {*numbers, *labels})
+        for title in (title for title, uses in titles.items() if title and uses > 1):
+            raise DataError(
+                f"{self.table.name}, line {self.table.header_line}: {titles[title]} columns are "
+                f"named {excerpt(title)}. Rename one, or leave it out by its position with --drop."
+            )
+        for name in (name for name in numbers if self.by_name[name].kind == "text"):
+            numeric = [c.name for c in self.table.columns if c.kind == "number" and not c.doubt]
+            choices = f"The numeric columns are {listing(numeric, 20)}. Name the target with -y."
+            raise DataError(
+                f"Column {name} holds text, where numbers are needed. "
+                + (choices if numeric else "No column is numeric: check --sep and --decimal.")
+            )
+        if dated := [name for name in numbers if self.by_name[name].kind == "date"]:
+            message = f"Read {listing(dated)} as dates or times, in days since 1970-01-01."
+            self.notices.append(note("date-column", message))
+
+
+_EMPTY = "no values"

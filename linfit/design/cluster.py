@@ -1,0 +1,208 @@
+"""Runs passes on a Dask cluster. Dask schedules, retries and carries; the rows stay on workers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import accumulate
+from typing import Any
+
+import distributed
+import fsspec
+
+import linfit
+from linfit import progress
+from linfit.design.passes import Pass, Result, Tape, cores
+from linfit.errors import DataError, LinfitError
+from linfit.options import ReadOptions
+from linfit.reading.csv_file import CsvFile, Span
+from linfit.reading.csv_table import CsvTable
+from linfit.reading.rows import Table
+from linfit.reading.source import Source, read_errors
+from linfit.reading.spans import join_stretches, plan_stretches, scan_stretch
+
+PATIENCE_SECONDS = 5
+_FAN_IN = 8
+
+
+@contextmanager
+def connect(scheduler: Any, patterns: Sequence[str], options: ReadOptions) -> Iterator["Cluster"]:
+    """The files on a scheduler's address, on "local", or on a client that the caller keeps."""
+    with ExitStack() as stack:
+        client = scheduler
+        if isinstance(scheduler, str):
+            client = stack.enter_context(_client(scheduler, stack))
+        _check_workers(client)
+        yield Cluster(client, patterns, options)
+
+
+def _client(address: str, stack: ExitStack) -> Any:
+    if address == "local":
+        local = distributed.LocalCluster(
+            n_workers=cores(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs="CRITICAL",
+        )
+        return distributed.Client(stack.enter_context(local), set_as_default=False)
+    try:
+        return distributed.Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise LinfitError(
+            f"Cannot reach a Dask scheduler at {address}. Check the address, which looks like "
+            "tcp://host:8786, and that `dask scheduler` is running there."
+        ) from error
+
+
+def _check_workers(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+    except TimeoutError:
+        raise _no_workers(client) from None
+
+    def version() -> str:  # local, so that it travels by value to workers that lack linfit
+        try:
+            return f"linfit {__import__('linfit').__version__}"
+        except ImportError:
+            return "no linfit"
+
+    for worker, found in client.run(version, on_error="ignore").items():
+        if found != version():
+            raise LinfitError(
+                f"Worker {worker} has {found}, but this is linfit {linfit.__version__}. "
+                "Install the same version on every worker."
+            )
+
+
+def _no_workers(client: Any) -> LinfitError:
+    address = client.scheduler.address
+    return LinfitError(f"The cluster has no workers. Start some with `dask worker {address}`.")
+
+
+class Cluster:
+    is_local = False
+
+    def __init__(self, client: Any, patterns: Sequence[str], options: ReadOptions) -> None:
+        self._client = client
+        shared = self._submit(_survey, patterns, options)
+        (table,) = self._gather([shared])  # names, kinds and layout; no rows
+        self.table: Table = table
+        surveys = [self._submit(_open, shared, index) for index in range(len(table.sources))]
+        plans = [
+            [self._submit(scan_stretch, file, *stretch) for stretch in stretches]
+            for file, stretches in zip(
+                surveys, self._gather([self._submit(plan_stretches, file) for file in surveys])
+            )
+        ]
+        scans = iter(self._gather([scan for plan in plans for scan in plan]))
+        self._parts = [
+            (file, span)
+            for file, plan in zip(surveys, plans)
+            for span in join_stretches([next(scans) for _ in plan])
+        ]
+
+    def call(self, function: Callable[[Table], Result]) -> Result:
+        return self._gather([self._submit(function, self.table)])[0]  # type: ignore[no-any-return]
+
+    def run(self, work: Pass[Result]) -> Result:
+        shared = self._submit(lambda: work)  # sent once, however many parts there are
+        counts = [0] * len(self._parts)
+        if work.count:
+            counts = self._gather([self._submit(_count, shared, *part) for part in self._parts])
+        level = [
+            self._submit(_reduce, shared, *part, first)
+            for part, first in zip(self._parts, accumulate(counts, initial=0))
+        ]
+        while len(level) > 1:  # a fixed tree, so that the answer does not depend on timing
+            groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
+            level = [self._submit(_merge, shared, *group) for group in groups]
+        return self._gather(level)[0]  # type: ignore[no-any-return]
+
+    def _submit(self, function: Callable[..., object], *arguments: object) -> Any:
+        return self._client.submit(_guarded, function, *arguments, pure=False)
+
+    def _gather(self, futures: list[Any]) -> list[Any]:
+        """The results, or the error of the earliest part that had one."""
+        try:
+            self._wait(futures)
+            results: list[Any] = self._client.gather(futures)
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            raise LinfitError(f"The cluster could not finish the work: {error}") from error
+        except BaseException:
+            self._client.cancel(futures)
+            raise
+        for result in results:
+            if isinstance(result, LinfitError):
+                raise result
+        return results
+
+    def _wait(self, futures: list[Any]) -> None:
+        seconds_without_workers = 0
+        while not all(future.done() for future in futures):
+            progress.tell("Working on the cluster")
+            try:
+                distributed.wait(futures, timeout=1)
+            except TimeoutError:
+                alone = not self._client.nthreads()
+                seconds_without_workers = alone * (seconds_without_workers + 1)
+                if seconds_without_workers > 6 * PATIENCE_SECONDS:  # time enough for a restart
+                    raise _no_workers(self._client) from None
+
+
+def _guarded(function: Callable[..., object], *arguments: object) -> object:
+    """Errors travel as values, so that the first in the input wins, as it does on one machine."""
+    try:
+        earlier = next((a for a in arguments if isinstance(a, LinfitError)), None)
+        return earlier or function(*arguments)
+    except LinfitError as error:
+        return type(error)(str(error))
+
+
+def _survey(patterns: Sequence[str], options: ReadOptions) -> CsvTable:
+    sources = []
+    for pattern in patterns:
+        with read_errors(pattern):
+            system, path = fsspec.core.url_to_fs(pattern)
+            paths = [path] if system.isfile(path) else sorted(system.glob(path))
+            paths = [found for found in paths if system.isfile(found)]
+        if not paths:
+            raise DataError(
+                f"The workers cannot see {pattern}. Give a path that is the same on every worker, "
+                "or a URL such as s3://bucket/part-*.csv."
+            )
+        for found in paths:
+            name = pattern if found == path else found
+            sources.append(Source(name, _Opener(system, found), system.size(found)))
+    return CsvTable(sources, options)
+
+
+class _Opener:
+    def __init__(self, system: Any, path: str) -> None:
+        self.system, self.path = system, path
+
+    def __call__(self) -> Any:
+        try:
+            return self.system.open(self.path, "rb")
+        except FileNotFoundError:
+            raise DataError(f"A worker cannot see {self.path}. All must share it.") from None
+
+
+def _open(table: CsvTable, index: int) -> CsvFile:
+    return table.file(index)
+
+
+def _count(work: Pass[Result], file: CsvFile, span: Span | None) -> int:
+    assert work.count
+    tape = Tape()
+    for block in file.blocks(work.selection, span):
+        work.count(block.read(), tape.claim)
+    return tape.position
+
+
+def _reduce(work: Pass[Result], file: CsvFile, span: Span | None, first: int) -> Result | None:
+    tape = Tape(first)
+    return work.reduce(work.job(b.read(), tape.claim) for b in file.blocks(work.selection, span))
+
+
+def _merge(work: Pass[Result], *parts: Result | None) -> Result | None:
+    return work.reduce(part for part in parts if part is not None)

@@ -1,0 +1,120 @@
+"""A block's rows as X and y. A category stays one label per row, never a run of dummies."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from linfit.arrays import Floats, Ints, Texts
+from linfit.design.centring import is_linear
+from linfit.design.expressions import Expression, columns_in, describe, evaluate
+from linfit.design.terms import Design, Term, categories, numeric_part
+from linfit.errors import DataError
+from linfit.reading.rows import Rows
+
+JOINT = "\0"  # between the levels of crossed categories; no cell can hold it
+
+
+@dataclass(frozen=True)
+class Group:
+    """A grouped term: in each row, the one level that is not zero, and its value if not 1."""
+
+    labels: Texts
+    values: Floats | None
+
+
+@dataclass(frozen=True)
+class Matrix:
+    dense: Floats  # (d, m): ones, the dense terms, and at training the target
+    groups: list[Group]
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return int(self.dense.shape[1])
+
+    def take(self, rows: Ints) -> "Matrix":
+        def part(values: Floats | None) -> Floats | None:
+            return None if values is None else values[rows]
+
+        groups = [Group(group.labels.take(rows), part(group.values)) for group in self.groups]
+        return Matrix(self.dense.take(rows, axis=1), groups, part(self.weights))
+
+
+class Encoder:
+    """Evaluates a design on frames that have the given columns."""
+
+    def __init__(self, design: Design, columns: list[str], with_target: bool) -> None:
+        self.design = design
+        self._terms = [(), *design.dense, *([(design.target,)] if with_target else [])]
+        position: dict[Expression, int] = {name: j for j, name in enumerate(columns)}
+        # Plain columns, which may be very many, are copied in one step. The rest are computed.
+        plain = [is_linear(term) and term[0].source in position for term in self._terms]
+        pairs = list(zip(self._terms, plain))
+        self._sources = np.array([position[t[0].source] if p else 0 for t, p in pairs])
+        self._centres = np.array([t[0].centre if p else 0.0 for t, p in pairs])
+        self._computed = [row for row, is_plain in enumerate(plain) if not is_plain]
+
+    def encode(self, rows: Rows) -> Matrix:
+        """X, with a value that is not finite wherever a term is undefined."""
+        if len(rows.numbers.columns):
+            dense = rows.values.take(self._sources, axis=0)
+        else:
+            dense = np.empty((len(self._terms), len(rows)))
+        if self._centres.any():
+            dense -= self._centres[:, None]
+        for row in self._computed:
+            values = _product(self._terms[row], rows.numbers)
+            dense[row] = 1.0 if values is None else values
+        groups = [
+            Group(_labels(term, rows), _product(term, rows.numbers)) for term in self.design.grouped
+        ]
+        return Matrix(dense, groups)
+
+    def encode_complete(self, rows: Rows) -> Matrix:
+        """X with its weights, for rows that lack nothing. An undefined value is an error."""
+        matrix = self.encode(rows)
+        computed = [(self._terms[row], matrix.dense[row]) for row in self._computed[1:]]
+        for term, values in (
+            *computed,
+            *zip(self.design.grouped, (g.values for g in matrix.groups)),
+        ):
+            if values is not None and not np.isfinite(values).all():
+                _raise_undefined([v.source for v in numeric_part(term)], values, rows)
+        if (expression := self.design.weights) is None:
+            return matrix
+        weights = evaluate(expression, rows.numbers)
+        if not np.isfinite(weights).all():
+            _raise_undefined([expression], weights, rows)
+        if (weights < 0).any():
+            row = int((weights < 0).argmax())
+            raise DataError(
+                f"{rows.place(row)}: the weight, {describe(expression)}, is {weights[row]:g}. "
+                "Weights cannot be negative; a weight of 0 leaves the row out."
+            )
+        return Matrix(matrix.dense, matrix.groups, weights)
+
+
+def _product(term: Term, numbers: pd.DataFrame) -> Floats | None:
+    with np.errstate(all="ignore"):
+        factors = [(evaluate(v.source, numbers) - v.centre) ** v.power for v in numeric_part(term)]
+        return reduce(np.multiply, factors) if factors else None
+
+
+def _labels(term: Term, rows: Rows) -> Texts:
+    labels = [rows.labels[name] for name in categories(term)]
+    return labels[0] if len(labels) == 1 else pc.binary_join_element_wise(*labels, JOINT)
+
+
+def _raise_undefined(sources: list[Expression], values: Floats, rows: Rows) -> None:
+    row = int(np.isfinite(values).argmin())
+    numbers = rows.numbers.iloc[[row]]
+    undefined = [source for source in sources if not np.isfinite(evaluate(source, numbers)[0])]
+    source = (undefined or sources)[0]
+    where = ", ".join(f"{n} is {numbers[n].iloc[0]:g}" for n in dict.fromkeys(columns_in(source)))
+    problem = "has no finite value" if undefined else "makes a term too large to hold"
+    raise DataError(
+        f"{rows.place(row)}: {describe(source)} {problem} where {where or 'it stands'}. Correct "
+        "the row, change the formula, or mark that value as missing with --na."
+    )

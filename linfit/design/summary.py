@@ -1,0 +1,150 @@
+"""What a fit needs to know of any number of rows: XᵀX, Xᵀy and yᵀy. Summaries merge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.arrays import Floats, Ints, Texts
+from linfit.design.matrix import Matrix
+from linfit.extended import add_parts, products, sum_by, two_product
+
+_PROBE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A grouped term's part of XᵀX. Until it is compacted, a label may repeat."""
+
+    labels: Texts
+    sums: Floats  # (parts, d, levels): products with the dense columns
+    squares: Floats  # (parts, 1, levels): with itself
+
+
+@dataclass(frozen=True)
+class Cross:
+    """The products of two grouped terms, as sparse entries. An entry may repeat."""
+
+    first: Ints
+    second: Ints
+    sums: Floats  # (parts, 1, entries)
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    log_weights: float  # Σ log w, for the likelihood
+    products: Floats | None  # (parts, d, d), of the dense columns
+    held: list[Floats]  # or, where d × d is too much, the columns themselves, times √w
+    levels: list[Levels]
+    crosses: dict[tuple[int, int], Cross]
+    exact: bool  # whether sums are kept in extended precision
+
+    @property
+    def sparse_bytes(self) -> int:
+        """The size of the part that merging has to sort through."""
+        levels = sum(part.sums.nbytes + part.labels.nbytes for part in self.levels)
+        return int(levels + sum(2 * cross.sums.nbytes for cross in self.crosses.values()))
+
+
+def summarise(matrix: Matrix, exact: bool, hold_rows: bool = False) -> Summary:
+    """Summarise one block. Every row starts as a level of its own, and compacting adds them up."""
+    count, weights = len(matrix), matrix.weights
+    root = None if weights is None else np.sqrt(weights)
+    dense = matrix.dense if root is None else matrix.dense * root
+    entries = [
+        group.values if root is None else root if group.values is None else root * group.values
+        for group in matrix.groups
+    ]
+    ones, own = np.broadcast_to(1.0, (1, count)), np.arange(count, dtype=np.int32)
+
+    def times(values: Floats | None, factor: Floats | None) -> Floats:
+        values = ones if values is None else np.atleast_2d(values)
+        if factor is None:
+            return values[None]
+        return two_product(values, factor).parts if exact else (values * factor)[None]
+
+    summary = Summary(
+        rows=count,
+        log_weights=0.0 if weights is None else float(np.log(weights[weights > 0]).sum()),
+        products=None if hold_rows else products(dense, exact),
+        held=[dense] if hold_rows else [],
+        levels=[
+            Levels(group.labels, times(dense, entry), times(entry, entry))
+            for group, entry in zip(matrix.groups, entries)
+        ],
+        crosses={
+            (a, b): Cross(own, own, times(entries[a], entries[b]))
+            for a, b in combinations(range(len(entries)), 2)
+        },
+        exact=exact,
+    )
+    # Where labels hardly repeat within a block, it is much quicker to unify many blocks at once.
+    if not exact and any(_seldom_repeat(group.labels) for group in matrix.groups):
+        return summary
+    return merge([summary])
+
+
+def _seldom_repeat(labels: Texts) -> bool:
+    return len(labels.slice(0, _PROBE_ROWS).unique()) > 0.9 * _PROBE_ROWS
+
+
+def merge(parts: Sequence[Summary]) -> Summary:
+    """One summary of all the rows, in which no label repeats."""
+    exact = parts[0].exact
+    unified = [_unify(group, exact) for group in zip(*(part.levels for part in parts))]
+    crosses = {}
+    for a, b in parts[0].crosses:
+        (levels_a, codes_a), (levels_b, codes_b) = unified[a], unified[b]
+        pieces = [part.crosses[a, b] for part in parts]
+        cross = Cross(
+            _join([codes[piece.first] for codes, piece in zip(codes_a, pieces)]),
+            _join([codes[piece.second] for codes, piece in zip(codes_b, pieces)]),
+            _join([piece.sums for piece in pieces]),
+        )
+        shape = len(levels_a.labels), len(levels_b.labels)
+        worthwhile = exact or shape[0] * shape[1] <= 4 * len(cross.first)
+        crosses[a, b] = add_repeats(cross, shape, exact) if worthwhile else cross
+    dense = [part.products for part in parts if part.products is not None]
+    return Summary(
+        rows=sum(part.rows for part in parts),
+        log_weights=sum(part.log_weights for part in parts),
+        products=add_parts(dense) if dense else None,
+        held=[columns for part in parts for columns in part.held],
+        levels=[levels for levels, _ in unified],
+        crosses=crosses,
+        exact=exact,
+    )
+
+
+def _unify(parts: Sequence[Levels], exact: bool) -> tuple[Levels, list[Ints]]:
+    """The levels of several summaries as one, and where each summary's own levels went."""
+    coded = pc.dictionary_encode(pa.chunked_array([part.labels for part in parts]))
+    coded = coded.combine_chunks()
+    codes, size = np.asarray(coded.indices), len(coded.dictionary)
+    groups = codes.astype(np.intp)
+    levels = Levels(
+        coded.dictionary,
+        sum_by(groups, _join([part.sums for part in parts]), size, exact),
+        sum_by(groups, _join([part.squares for part in parts]), size, exact),
+    )
+    return levels, np.split(codes, np.cumsum([len(part.labels) for part in parts[:-1]], dtype=int))
+
+
+def add_repeats(cross: Cross, shape: tuple[int, int], exact: bool) -> Cross:
+    keys = cross.first.astype(np.intp) * shape[1] + cross.second
+    if (size := shape[0] * shape[1]) <= 8 * len(keys):
+        present = np.bincount(keys, minlength=size) > 0
+        cells, entries = np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+    else:
+        cells, entries = np.unique(keys, return_inverse=True)
+    first, second = np.divmod(cells, max(shape[1], 1))
+    sums = sum_by(entries, cross.sums, len(cells), exact)
+    return Cross(first.astype(np.int32), second.astype(np.int32), sums)
+
+
+def _join(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=-1)

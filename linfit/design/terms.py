@@ -1,0 +1,79 @@
+"""A model's terms: products of numeric variables and categories."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from linfit.design.expressions import Expression, columns_in, describe
+
+
+@dataclass(frozen=True)
+class Variable:
+    """(source − centre)^power, or the levels of a column."""
+
+    source: Expression
+    power: int = 1
+    categorical: bool = False
+    centre: float = field(default=0.0, compare=False)
+
+    @property
+    def name(self) -> str:
+        if self.power == 1:
+            return describe(self.source)
+        return f"{describe(self.source, 4)}^{self.power}"
+
+
+Term = tuple[Variable, ...]  # the empty product is the intercept
+
+
+def categories(term: Term) -> list[str]:
+    return [variable.name for variable in term if variable.categorical]
+
+
+def numeric_part(term: Term) -> list[Variable]:
+    return [variable for variable in term if not variable.categorical]
+
+
+def term_name(term: Term) -> str:
+    return ":".join(variable.name for variable in term) or "intercept"
+
+
+def columns_of(variables: Iterable[Variable]) -> list[str]:
+    return list(dict.fromkeys(name for v in variables for name in columns_in(v.source)))
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything needed to turn a row into terms, at training and at prediction alike."""
+
+    target: Variable
+    terms: tuple[Term, ...]  # the intercept first, if there is one
+    weights: Expression | None = None
+    fills: dict[str, float] = field(default_factory=dict)  # what stands in for a missing number
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.terms[0] == ()
+
+    @cached_property
+    def dense(self) -> list[Term]:
+        """The terms that are one column of X each."""
+        return [term for term in self.terms if term and not categories(term)]
+
+    @cached_property
+    def grouped(self) -> list[Term]:
+        """The terms that are one column of X for each level."""
+        return [term for term in self.terms if categories(term)]
+
+    @cached_property
+    def number_features(self) -> list[str]:
+        return columns_of(variable for term in self.terms for variable in numeric_part(term))
+
+    @cached_property
+    def label_features(self) -> list[str]:
+        return list(dict.fromkeys(name for term in self.grouped for name in categories(term)))
+
+    @cached_property
+    def response_columns(self) -> list[str]:
+        """The columns of the target and the weights, which are never filled in."""
+        return list(dict.fromkeys([*columns_in(self.target.source), *columns_in(self.weights)]))

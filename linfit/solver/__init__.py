@@ -1,0 +1,1 @@
+"""The normal equation, gradient descent, and the diagnosis of dependence. Arrays only."""

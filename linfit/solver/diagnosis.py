@@ -1,0 +1,96 @@
+"""Turns a factorisation into linear relations among the user's terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.arrays import Floats, Ints
+from linfit.solver.factor import Factor
+from linfit.solver.problem import Problem
+
+INFLATION_LIMIT = 1e4
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Something equals `constant + Σ coefficient · term`."""
+
+    terms: Ints
+    coefficients: Floats
+    constant: float
+
+
+def relation(problem: Problem, theta: Floats, coefficients: Floats, smallest: float) -> Relation:
+    """The combination with these θ and φ, less the terms that contribute under `smallest`."""
+    first = int(problem.has_intercept)
+    shifted = np.abs(coefficients) * np.sqrt(problem.spreads[:-1] / problem.weight) > smallest
+    deviations = np.sqrt(problem.raw_variances + (not first) * problem.means[:-1] ** 2)
+    # A lower power can matter in θ only because a higher one matters in φ.
+    reached = shifted.copy()
+    reached[problem.basis.rows[shifted[problem.basis.columns]]] = True
+    matters = reached & (np.abs(theta) * deviations > smallest)
+    matters[:first] = False
+    raw_means = problem.basis.inverse.transposed.times(problem.means[:-1])
+    constant = first * float(theta[~matters] @ raw_means[~matters])
+    rounding = 1e-13 * float(np.abs(theta * raw_means).max())
+    constant *= abs(constant) > max(smallest, rounding)
+    return Relation(np.flatnonzero(matters), theta[matters], constant)
+
+
+def explain(problem: Problem, term: int, null: Floats, precision: float) -> Relation:
+    """A term in terms of the others, from v with Xv ≈ 0 and 1 at that term."""
+    theta = -problem.basis.times(null)
+    theta, others = theta / (-theta[term] or 1.0), -null
+    theta[term] = others[term] = 0
+    smallest = precision * np.sqrt(problem.spreads[term] / problem.weight)
+    return relation(problem, theta, others, smallest)
+
+
+def near_relations(
+    problem: Problem, factor: Factor, families: Ints
+) -> Iterator[tuple[int, float, Relation]]:
+    """Terms with a great variance inflation: each with that, and what nearly explains it.
+
+    Inflation within a family, such as one column's powers or levels, is expected and not counted.
+    """
+    inverse_diagonal = np.vecdot(factor.root, factor.root)
+    inflation = inverse_diagonal * problem.spreads[:-1]
+    unexplained = inflation > INFLATION_LIMIT
+    for family in np.unique(families[unexplained]):
+        members = np.flatnonzero((families == family) & factor.kept)
+        if len(members) > 1:
+            within = _inflation_among(problem, members)
+            unexplained[members] &= inflation[members] > INFLATION_LIMIT * within
+    for term in np.flatnonzero(unexplained)[::-1].tolist():
+        if unexplained[term]:
+            null = factor.root @ factor.root[term] / inverse_diagonal[term]
+            found = explain(problem, term, null, max(1e-3, 3 / np.sqrt(inflation[term])))
+            unexplained[found.terms] = False
+            yield term, float(inflation[term]), found
+
+
+def _inflation_among(problem: Problem, members: Ints) -> Floats:
+    gram = problem.matrix()[np.ix_(members, members)]
+    if problem.has_intercept:
+        gram = gram - np.outer(problem.sums[members], problem.means[members])
+    scale = np.sqrt(gram.diagonal())
+    values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
+    return np.asarray((vectors**2 / np.maximum(np.abs(values), 1e-17)).sum(axis=1))
+
+
+def relation_probes(problem: Problem, factor: Factor) -> Floats:
+    """(n, k) columns P such that ‖xP‖ > 1 if row x breaks a relation that held in training.
+
+    A few random blends of the relations do as well as all of them, however many there are.
+    """
+    if not factor.relations:
+        return np.zeros((len(problem), 0))
+    relations = np.column_stack(list(factor.relations.values()))
+    sizes = np.sqrt(problem.gram.diagonal[:-1] / problem.weight)
+    own = np.sqrt(problem.spreads[list(factor.relations)] / problem.weight)
+    slack = np.maximum(1e-5 * own, 1e-8 * np.abs(relations * sizes[:, None]).max(axis=0))
+    relations = relations / np.where(slack > 0, slack, 1e-12)
+    if relations.shape[1] <= 4:
+        return relations
+    return relations @ np.random.default_rng(0).normal(size=(relations.shape[1], 4)) / 2

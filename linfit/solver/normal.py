@@ -1,0 +1,49 @@
+"""The normal equation, θ = (XᵀX)⁻¹Xᵀy: solved in doubles, then refined in extended precision."""
+
+import numpy as np
+
+from linfit.arrays import Floats
+from linfit.extended import Extended
+from linfit.solver.factor import Factor
+from linfit.solver.problem import Problem, Solution
+
+
+def solve(problem: Problem, factor: Factor) -> Solution:
+    coefficients = Extended.of(np.zeros(len(problem)))
+    first = previous = np.inf
+    for _ in range(10):
+        overlap = problem.residual(coefficients) @ factor.root
+        size = float(np.linalg.norm(overlap))
+        if size >= previous / 2:  # the rounding floor
+            break
+        coefficients += factor.root @ overlap
+        first, previous = size if np.isinf(first) else first, size
+        if size <= 1e-20 * first:
+            break
+    return Solution(coefficients, "solved")
+
+
+def without_redundant(problem: Problem, factor: Factor, theta: Floats) -> Floats:
+    """θ, or columns of θs, moved along the relations until the terms left out are at 0.
+
+    Shifting can spill a kept power onto a lower one that was left out. The fit does not change.
+    """
+    left_out = ~factor.kept
+    if not theta[left_out].any():
+        return theta
+    relations = problem.basis.times(np.column_stack(list(factor.relations.values())))
+    moved = theta - relations @ np.linalg.lstsq(relations[left_out], theta[left_out])[0]
+    moved[left_out] = 0
+    return np.asarray(moved)
+
+
+def reported_theta(problem: Problem, factor: Factor | None, coefficients: Extended) -> Floats:
+    """θ in the file's units, with 0 for what is only the noise of extended precision."""
+    theta = problem.theta_of(coefficients)
+    if factor is None:
+        return theta
+    theta = without_redundant(problem, factor, theta)
+    sizes = np.sqrt(problem.gram.diagonal)
+    noise = 1e-25 * sizes[-1]
+    is_noise = (np.abs(theta) * sizes[:-1] < noise) & (sizes[:-1] > 0)
+    return np.where(is_noise, 0.0, theta) + 0.0

@@ -1,0 +1,1 @@
+"""Fitting, and the fitted model: its statistics, its predictions and its file."""

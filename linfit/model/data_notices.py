@@ -1,0 +1,102 @@
+"""What the user should know about the rows and columns that went into a fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.arrays import Ints, Texts
+from linfit.design.screening import MISSING_LABELS
+from linfit.design.terms import term_name
+from linfit.model.study import Study
+from linfit.notices import Notice, count, listing, note, option, warning
+
+_WARN_ABOVE_SHARE_DROPPED = 0.05
+
+
+def data_notices(study: Study) -> list[Notice]:
+    return [
+        *study.table.notices(study.choice.selection),
+        *study.choice.notices,
+        *study.digest.tally.notices,
+        *_gaps(study),
+        *_missing_codes(study),
+        *_levels(study),
+    ]
+
+
+def _by_column(names: list[str], counts: Ints) -> str:
+    worst = (j for j in np.argsort(-counts, kind="stable") if counts[j])
+    return listing([f"{names[j]} ({counts[j]:,})" for j in worst], 6)
+
+
+def _gaps(study: Study) -> Iterator[Notice]:
+    tally, names = study.digest.tally, study.gap_columns
+    filled = np.array([name in study.design.fills for name in names], bool)
+    if tally.dropped:
+        share = tally.dropped / (tally.dropped + tally.used)
+        lacking = tally.gaps * ~filled
+        worst = names[lacking.argmax()]
+        message = (
+            f"Dropped {count(tally.dropped, 'row')} ({share:.1%}) with missing values: "
+            f"{_by_column(names, lacking)}."
+        )
+        if worst not in study.design.response_columns:
+            fill = "--missing mean or " if worst in study.number_columns else ""
+            message += f" To keep more, use {fill}{option('--drop', worst)}."
+        yield (warning if share > _WARN_ABOVE_SHARE_DROPPED else note)("rows-dropped", message)
+    if (tally.gaps * filled).any():
+        columns = _by_column(names, tally.gaps * filled)
+        yield note("values-filled", f"Filled missing values with the column's mean: {columns}.")
+
+
+def _missing_codes(study: Study) -> Iterator[Notice]:
+    tally = study.digest.tally
+    gap, span = tally.above_low - tally.low, tally.high - tally.above_low
+    lone_negative = (tally.above_low >= 0) & (tally.low <= -99) & (tally.low != -tally.high)
+    far = (gap > 2 * span) | (lone_negative & (gap > span / 20))
+    suspect = (tally.at_low > 1) & (span > 0) & far
+    for code in np.unique(tally.low[suspect]):
+        columns = _by_column(study.number_columns, tally.at_low * (suspect & (tally.low == code)))
+        yield warning(
+            "possible-missing-code",
+            f"{code:.15g} recurs far below the other values in {columns}, and was fitted as a "
+            f"number. If it means missing, use {option('--na', f'{code:.15g}')}.",
+        )
+
+
+def _levels(study: Study) -> Iterator[Notice]:
+    with_missing, single = [], []
+    markers = pa.array([*MISSING_LABELS, *study.options.na])
+    for term, seen, coded in zip(study.design.grouped, study.summary.levels, study.coding.levels):
+        if len(term) > 1:
+            continue
+        if pc.any(pc.is_in(seen.labels, markers)).as_py():
+            with_missing.append(term_name(term))
+        if not len(coded):
+            single.append(term_name(term))
+        if twins := _case_twins(seen.labels):
+            yield warning(
+                "similar-levels",
+                f"Levels of {term_name(term)} differ only in case, and were kept apart: "
+                f"{listing(twins, 6)}. If they are the same, spell them alike.",
+            )
+    if with_missing:
+        yield note(
+            "missing-level",
+            f"Blank or NA is a level of its own in {listing(with_missing, 6)}. "
+            "To drop those rows instead, use --missing drop.",
+        )
+    if single:
+        message = f"No terms for {listing(single)}: only one level occurs in the rows used."
+        yield note("column-skipped", message)
+
+
+def _case_twins(labels: Texts) -> list[str]:
+    lowered = pc.utf8_lower(labels)
+    if lowered.equals(labels):
+        return []
+    codes = np.asarray(pc.dictionary_encode(lowered).indices)
+    twins = labels.filter(np.bincount(codes)[codes] > 1).to_pylist()
+    return [repr(label) for label in sorted(twins, key=lambda label: (label.lower(), label))]

@@ -1,0 +1,145 @@
+"""Explains dependence among terms, as equations in the user's names with a fix to paste."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from linfit.design.centring import is_linear
+from linfit.design.coding import Coding
+from linfit.design.terms import categories, columns_of, term_name
+from linfit.extended import Extended
+from linfit.notices import Notice, count, listing, note, option, warning
+from linfit.solver.diagnosis import Relation, explain, near_relations, relation
+from linfit.solver.factor import Factor
+from linfit.solver.problem import Problem
+
+_MOST_EQUATIONS, _MOST_TERMS = 6, 6
+_RIDGE = "keep every term and shrink them with --ridge 1 (or --ridge auto)"
+
+
+def dependence_notices(coding: Coding, problem: Problem, factor: Factor | None) -> Iterator[Notice]:
+    if problem.penalty is not None and not (factor and factor.relations):
+        return
+    left_out = sorted(factor.relations) if factor else []
+    features = len(problem) - problem.has_intercept
+    if problem.rows <= features and problem.penalty is None:
+        first = (
+            len(problem) if factor is None or factor.surplus_from is None else factor.surplus_from
+        )
+        yield _too_many(coding, problem.rows, features, left_out)
+        left_out = [place for place in left_out if place < first]
+    if factor is None:
+        yield note(
+            "not-diagnosed",
+            f"With {count(len(problem), 'term')}, descent does not look for redundant ones. The "
+            "cost and the fitted values hold, but θ may not be unique. --ridge makes it so.",
+        )
+        return
+    if left_out:
+        yield _redundant(coding, problem, factor, left_out)
+    if factor.rank < problem.rows and problem.penalty is None:
+        yield from _near_redundant(coding, problem, factor)
+
+
+def _too_many(coding: Coding, rows: int, features: int, left_out: list[int]) -> Notice:
+    message = f"{count(rows, 'row')} cannot determine {count(features, 'feature')} (m ≤ n)"
+    if left_out:
+        names = listing([coding.names[place] for place in left_out])
+        message += f": XᵀX has no inverse. Left out, with θ = 0: {names}"
+    message += f". The fit says nothing about new rows. Add rows, {_fixes(coding, left_out)}"
+    return warning("too-many-features", message)
+
+
+def _redundant(coding: Coding, problem: Problem, factor: Factor, places: list[int]) -> Notice:
+    # Relations among numbers come first: they are the ones that the user can simply remove.
+    shown = sorted(places, key=lambda place: bool(categories(coding.term_at(place))))
+    lines = []
+    for place in shown[:_MOST_EQUATIONS]:
+        found = explain(problem, place, factor.relations[place], precision=1e-6)
+        remark = "" if len(found.terms) else " in every row"
+        lines.append(f"{coding.names[place]} = {_right_side(coding, found)}{remark}")
+    if rest := shown[_MOST_EQUATIONS:]:
+        owners = Counter(term_name(coding.term_at(place)) for place in rest)
+        lines.append(f"and {len(rest):,} more, in {listing(list(owners), 10)}")
+    subject = "One term repeats" if len(places) == 1 else f"{len(places):,} terms repeat"
+    return warning(
+        "redundant",
+        f"XᵀX has no inverse. {subject} what earlier ones say, so θ is 0 for "
+        f"{'it' if len(places) == 1 else 'them'}:{_indented(lines)}"
+        f"The fit itself is unharmed. To settle θ, {_fixes(coding, places)}",
+    )
+
+
+def _near_redundant(coding: Coding, problem: Problem, factor: Factor) -> Iterator[Notice]:
+    numbering: dict[frozenset[str], int] = {}
+    keys = (frozenset(columns_of(term)) for term in coding.design.terms)
+    families = np.array([numbering.setdefault(key, len(numbering)) for key in keys])
+    places: list[int] = []
+    lines: list[str] = []
+    for place, inflation, found in near_relations(problem, factor, families[coding.owners]):
+        if len(lines) == _MOST_EQUATIONS:
+            lines.append("and more")
+            break
+        places.append(place)
+        equation = f"{coding.names[place]} ≈ {_right_side(coding, found, digits=4)}"
+        lines.append(f"{equation}  (variance inflation {inflation:.2g})")
+    if places:
+        yield warning(
+            "near-redundant",
+            f"Some terms nearly repeat others:{_indented(lines)}They all stay in the fit, but "
+            f"their θ mean little alone. To steady them, {_fixes(coding, places)}",
+        )
+
+
+def perfect_fit(coding: Coding, problem: Problem, coefficients: Extended) -> Notice:
+    smallest = 1e-8 * np.sqrt(problem.spreads[-1] / problem.weight)
+    found = relation(problem, problem.theta_of(coefficients), coefficients.high, smallest)
+    equation = f"{coding.design.target.name} = {_right_side(coding, found)}"
+    suspects = columns_of(v for place in found.terms[:100] for v in coding.term_at(place))
+    return warning(
+        "perfect-fit",
+        f"The features reproduce the target exactly:{_indented([equation])}If a column was "
+        f"computed from the target, leave it out: {option('--drop', *suspects[:8])}",
+    )
+
+
+def _indented(lines: Sequence[str]) -> str:
+    return "".join(f"\n  {line}" for line in lines) + "\n"
+
+
+def _right_side(coding: Coding, found: Relation, digits: int = 6) -> str:
+    if len(found.terms) > _MOST_TERMS:
+        owners = Counter(term_name(coding.term_at(place)) for place in found.terms)
+        parts = [name if uses == 1 else f"{uses} levels of {name}" for name, uses in owners.items()]
+        return f"a combination of {listing(parts, 5)}"
+    addends = [
+        (value, coding.names[place]) for place, value in zip(found.terms, found.coefficients)
+    ]
+    if found.constant or not addends:
+        addends.append((found.constant, ""))
+    text = ""
+    for value, name in sorted(addends, key=lambda addend: addend[0] < 0):
+        size = f"{abs(value):.{digits}g}"
+        name = f"[{name}]" if "=" in name else name
+        text += " - " if value < 0 else " + "
+        text += name if name and size == "1" else f"{size} × {name}" if name else size
+    return text[3:] if text.startswith(" +") else "-" + text[3:]
+
+
+def _fixes(coding: Coding, places: Sequence[int]) -> str:
+    """The two remedies: delete features, or regularise."""
+    terms, sizes = coding.design.terms, np.diff(coding.bounds)
+    hits = Counter(coding.owners[list(places)].tolist())
+    whole = [terms[k] for k, hit in hits.items() if hit == sizes[k] and is_linear(terms[k])]
+    columns = columns_of(term[0] for term in whole if isinstance(term[0].source, str))
+    if 0 < len(columns) <= 12:
+        delete = f"delete features with {option('--drop', *columns)}"
+    elif any(variable.power > 1 for k in hits for variable in terms[k]):
+        delete = "lower the degree or delete features with --drop"
+    elif len(hits) == 1 and categories(terms[next(iter(hits))]):
+        name = categories(terms[next(iter(hits))])[-1]
+        delete = f"merge overlapping levels or delete a feature with {option('--drop', name)}"
+    else:
+        delete = "delete features with --drop or -x"
+    return f"{delete}, or {_RIDGE}."

@@ -1,0 +1,184 @@
+"""The model file: JSON that holds no training rows, and from which nothing is ever run."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from linfit.arrays import Floats
+from linfit.design.coding import Coding
+from linfit.design.terms import Design, numeric_part
+from linfit.errors import ModelError
+from linfit.model.results import Facts, Fit, Input, Recipe, coefficient_table, p_of_f
+from linfit.reading.source import Source, read_errors
+
+FORMAT, VERSION = "linfit-model", 1
+_MOST_NULLS = 5000  # past this many terms, a table of nothing but nulls is left empty
+
+
+@dataclass(frozen=True)
+class _StoredRecipe:
+    design: Design
+    levels: list[list[str]]
+    baselines: list[list[str]]
+    shifted: list[tuple[int, float]]  # the places at which φ differs from θ
+    inputs: list[Input]
+    positions: list[str] | None
+    covariance_root: list[list[float]] | None
+    probes: list[list[float]] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Stored(Facts):
+    theta: dict[str, float]
+    std_err: dict[str, float | None]
+    scaled_theta: dict[str, float] | None
+    recipe: _StoredRecipe
+
+
+def dump(fit: Fit, timed: bool = True) -> bytes:
+    recipe, coding = fit.recipe, fit.recipe.coding
+    theta = dict(zip(coding.plain_names, fit.values.tolist()))
+    names = coding.plain_names if len(theta) == len(coding) else coding.names
+
+    def by_term(values: Floats | None) -> dict[str, float] | None:
+        return None if values is None else dict(zip(names, values.tolist()))
+
+    is_blank = fit.errors is None and len(coding) > _MOST_NULLS
+    shifted = np.flatnonzero(recipe.coefficients != fit.values)
+    facts = {field.name: getattr(fit, field.name) for field in fields(Facts)}
+    if not timed:
+        del facts["seconds"]
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "target": fit.target,
+        "method": fit.method,
+        **{key: {} if is_blank else by_term(v) for key, v in coefficient_table(fit).items()},
+        "theta": theta if len(theta) == len(coding) else by_term(fit.values),
+        "scaled_theta": by_term(fit.scaled_values),
+        **facts,
+        "f_p_value": p_of_f(fit),
+        "recipe": {
+            # One line each, since these are for programs and may be long.
+            key: orjson.Fragment(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
+            for key, value in {
+                "design": {f.name: getattr(coding.design, f.name) for f in fields(Design)},
+                "levels": [levels.to_pylist() for levels in coding.levels],
+                "baselines": [levels.to_pylist() for levels in coding.baselines],
+                "shifted": list(zip(shifted.tolist(), recipe.coefficients[shifted].tolist())),
+                "inputs": recipe.inputs,
+                "positions": recipe.positions,
+                "covariance_root": _by_rows(recipe.covariance_root),
+                "probes": _by_rows(recipe.probes),
+            }.items()
+        },
+    }
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def _by_rows(matrix: Floats | None) -> Floats | None:
+    return None if matrix is None else np.ascontiguousarray(matrix)
+
+
+def load(source: Source) -> Fit:
+    from pydantic import TypeAdapter, ValidationError
+
+    document = _document(source)
+    try:
+        return _restore(TypeAdapter(_Stored).validate_python(document))
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc'][:4]))}: {first['msg'].lower()}"
+    except (ValueError, IndexError) as error:
+        problem = str(error)
+    raise ModelError(f"{source.name} is a damaged model ({problem}). Fit and save it again.")
+
+
+def _document(source: Source) -> dict[str, Any]:
+    how = "`linfit fit FILE -o model.json` or `--format json` makes one"
+    with source.open() as (stream, _), read_errors(source.name):
+        # A data file given by mistake may be huge, so look before reading it all.
+        text = stream.read(1024).removeprefix(b"\xef\xbb\xbf")
+        if not text.lstrip().startswith(b"{"):
+            problem = "is not a linfit model" if text else "is empty, where a model should be"
+            raise ModelError(f"{source.name} {problem}. The model comes first; {how}.")
+        text += stream.read()
+    try:
+        document: dict[str, Any] = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise ModelError(
+            f"{source.name}, line {error.lineno:,}: the model is damaged or cut short. "
+            "Fit and save it again."
+        ) from None
+    if document.get("format") != FORMAT or type(document.get("version")) is not int:
+        raise ModelError(f"{source.name} is JSON, but not a linfit model; {how}.")
+    if document["version"] > VERSION:
+        raise ModelError(
+            f"{source.name} has model format version {document['version']}, from a newer linfit. "
+            f"This one reads up to version {VERSION}. Upgrade linfit."
+        )
+    return document
+
+
+def _restore(stored: _Stored) -> Fit:
+    recipe = stored.recipe
+    levels, baselines = (
+        [pa.array(labels, pa.string()) for labels in groups]
+        for groups in (recipe.levels, recipe.baselines)
+    )
+    coding = Coding(recipe.design, levels, baselines)
+    _check(stored, coding)
+
+    def array(values: Any, dimensions: int = 1) -> Floats:
+        result = np.array(values, float)
+        if result.ndim != dimensions or len(result) != len(coding):
+            raise ValueError("its arrays do not match its terms")
+        return result
+
+    values = array(list(stored.theta.values()))
+    coefficients = values.copy()
+    for place, value in recipe.shifted:
+        coefficients[place] = value
+    root, probes = (
+        None if m is None else array(m, 2) for m in (recipe.covariance_root, recipe.probes)
+    )
+    return Fit(
+        **{field.name: getattr(stored, field.name) for field in fields(Facts)},
+        recipe=Recipe(coding, coefficients, recipe.inputs, recipe.positions, root, probes),
+        values=values,
+        errors=array(list(stored.std_err.values())) if stored.df else None,
+        scaled_values=array(list(stored.scaled_theta.values())) if stored.scaled_theta else None,
+    )
+
+
+def _check(stored: _Stored, coding: Coding) -> None:
+    """What types alone cannot say: that the parts agree with each other."""
+    design, inputs = coding.design, stored.recipe.inputs
+    if not design.terms or () in design.terms[1:]:
+        raise ValueError("its terms are not those of a model")
+    if not len(design.grouped) == len(coding.levels) == len(coding.baselines):
+        raise ValueError("its levels do not match its terms")
+    if any(not 1 <= v.power <= 1000 for term in design.terms for v in numeric_part(term)):
+        raise ValueError("a power is out of range")
+    numbers = {column.name for column in inputs if column.kind in ("number", "date")}
+    if not (
+        numbers >= {*design.number_features, *design.response_columns}
+        and {column.name for column in inputs} >= set(design.label_features)
+        and all(column.decimal in (None, ".", ",") for column in inputs)
+    ):
+        raise ValueError("its inputs do not match its terms")
+    if any(
+        len(set(a) | set(b)) < len(a) + len(b)
+        for a, b in zip(stored.recipe.levels, stored.recipe.baselines)
+    ):
+        raise ValueError("a level is repeated")
+    # Tools such as `jq -S` reorder keys, so values are matched to terms by name.
+    if list(stored.theta) != coding.plain_names:
+        tables: list[Any] = [stored.theta, stored.std_err, stored.scaled_theta]
+        for table in filter(None, tables):
+            if table.keys() != set(coding.names):
+                raise ValueError("the names in theta do not match its terms")
+            table.update({name: table.pop(name) for name in coding.names})

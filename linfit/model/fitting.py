@@ -1,0 +1,188 @@
+"""From a study to a model: solve, then judge."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linfit.arrays import Floats
+from linfit.errors import NoAnswer
+from linfit.model.convergence import descent_notices, rule_name, settings_for, why_diverged
+from linfit.model.covariance import Covariance, covariance
+from linfit.model.data_notices import data_notices
+from linfit.model.dependence import dependence_notices, perfect_fit
+from linfit.model.model import Model
+from linfit.model.planning import DIAGNOSIS_TERMS, check_options_apply, choose_method
+from linfit.model.results import Input, Recipe
+from linfit.model.statistics import quality
+from linfit.model.study import Study
+from linfit.model.validation import Folds, Validation
+from linfit.notices import Notice, count, note, strict_failure, warning
+from linfit.solver import normal
+from linfit.solver.descent import Settings, descend
+from linfit.solver.diagnosis import relation_probes
+from linfit.solver.factor import Factor
+from linfit.solver.problem import Problem, Solution
+from linfit.solver.rules import standardised_theta
+
+
+def fit(study: Study, started: float) -> Model:
+    """The model, or NoAnswer. `started` is when the work began, by `time.perf_counter`."""
+    options, terms = study.options, len(study.coding)
+    check_options_apply(terms, options)
+    method, reason = choose_method(terms, options)
+    settings = settings_for(options, study.coding) if method == "gd" else None
+    ridge, notices = choose_ridge(study)
+    if method == "gd" and reason:
+        notices.append(note("method-chosen", f"Chose gradient descent because {reason}."))
+
+    factor = None
+    if method == "normal" or terms <= DIAGNOSIS_TERMS:
+        problem, factor = study.factorised(ridge)
+    else:
+        problem = study.problem(False, ridge)
+    if settings:
+        solution = descend(problem, factor, settings)
+        if solution.status == "diverged":
+            raise NoAnswer(why_diverged(settings, solution))
+        notices += descent_notices(settings, solution)
+    else:
+        assert factor
+        solution = normal.solve(problem, factor)
+
+    model = _Solved(study, problem, factor, solution, settings, ridge).model(reason, notices)
+    solving = time.perf_counter() - started - study.seconds_reading
+    model = replace(model, seconds={"read": study.seconds_reading, "solve": solving})
+    if not model.converged and model.iterations != options.iterations:
+        raise NoAnswer("Descent did not converge, so this θ is not the answer.", model)
+    if options.strict and (failure := strict_failure(model.notices)):
+        raise NoAnswer(failure, model)
+    return model
+
+
+def choose_ridge(study: Study) -> tuple[float, list[Notice]]:
+    if study.options.ridge != "auto":
+        return float(study.options.ridge), []
+    folds = Folds(study)
+    ridge = folds.best_ridge()
+    message = f"Chose λ = {ridge:g}, which has the least error in {folds.count}-fold validation."
+    return ridge, [note("ridge-chosen", message)]
+
+
+def solver_notices(study: Study, problem: Problem, factor: Factor | None) -> list[Notice]:
+    notices = list(dependence_notices(study.coding, problem, factor))
+    if factor and factor.had_suspects and not study.plan.exact:
+        message = (
+            "The problem is ill-conditioned, and the pipe was too long to keep for a second, more "
+            "precise reading. θ may have few correct digits. Give the data as a file."
+        )
+        notices.append(warning("low-precision", message))
+    return notices
+
+
+@dataclass
+class _Solved:
+    study: Study
+    problem: Problem
+    factor: Factor | None
+    solution: Solution
+    settings: Settings | None  # of descent
+    ridge: float
+
+    def model(self, reason: str | None, notices: list[Notice]) -> Model:
+        study, problem, factor, solution = self.study, self.problem, self.factor, self.solution
+        options, coefficients = study.options, solution.coefficients
+        converged = solution.status != "not-converged"
+        # Inference holds only at the unpenalised minimum.
+        rank = factor.rank if factor and converged and not self.ridge else None
+        exact_fit = rank == problem.rows
+        squared_error = 0.0 if exact_fit else study.squared_error(problem, coefficients)
+        cost = problem.cost(coefficients, squared_error)
+        judged = quality(problem, cost, squared_error, rank, study.summary.log_weights)
+
+        notices = [*data_notices(study), *solver_notices(study, problem, factor), *notices]
+        if factor and rank is not None and not exact_fit:
+            # Descent's own small distance from the minimum is not the data's misfit.
+            shortfall = np.square(problem.residual(coefficients) @ factor.root).sum()
+            if squared_error - shortfall < 1e-20 * problem.spreads[-1] > 0:
+                notices.append(perfect_fit(study.coding, problem, coefficients))
+        spread = None
+        if factor and judged.sigma is not None:
+            spread = covariance(study, factor, coefficients.high, judged.sigma)
+            notices += spread.notices
+        validation = self._validation(notices)
+
+        theta = normal.reported_theta(problem, factor, coefficients)
+        is_scaled = self.settings and self.settings.is_textbook and self.settings.standardise
+        return Model(
+            **vars(replace(judged, f=None) if options.robust else judged),
+            target=study.design.target.name,
+            method="gd" if self.settings else "normal",
+            method_reason=reason,
+            rows_used=problem.rows,
+            rows_dropped=study.digest.tally.dropped,
+            rank=factor.rank if factor else len(problem) if self.ridge else None,
+            redundant=[study.coding.names[j] for j in sorted(factor.relations)] if factor else [],
+            ridge=self.ridge,
+            se="cluster" if options.cluster is not None else options.se,
+            df=spread.freedom if spread else None,
+            rule=rule_name(self.settings, solution) if self.settings else None,
+            iterations=solution.iterations,
+            converged=converged,
+            cost_history=[*solution.costs[:-1], cost] if self.settings else None,
+            cost_steps=solution.steps if self.settings else None,
+            cv=validation,
+            notices=notices,
+            recipe=self._recipe(spread),
+            values=theta,
+            errors=self._standard_errors(spread) if spread else None,
+            scaled_values=standardised_theta(problem, theta, coefficients.high)
+            if is_scaled
+            else None,
+            specimen=study.digest.specimen,
+        )
+
+    def _validation(self, notices: list[Notice]) -> Validation | None:
+        if self.study.options.folds == 1:
+            return None
+        rank = self.factor.rank if self.factor else None
+        validation = Folds(self.study).validate(self.problem, self.ridge, rank)
+        if validation.unscored:
+            message = (
+                f"Cross-validation could not score {count(validation.unscored, 'row')}: the other "
+                "folds lack their levels, or too many terms. With --ridge every row is scored."
+            )
+            notices.append(note("cv-unscored", message))
+        return validation
+
+    def _standard_errors(self, spread: Covariance) -> Floats:
+        assert self.factor
+        root = self.problem.basis.times(spread.root)
+        root = normal.without_redundant(self.problem, self.factor, root)
+        return np.where(self.factor.kept, np.hypot.reduce(root, axis=1, initial=0.0), np.nan)
+
+    def _recipe(self, spread: Covariance | None) -> Recipe:
+        study, tally = self.study, self.study.digest.tally
+        ranges = dict(zip(study.number_columns, zip(tally.low.tolist(), tally.high.tolist())))
+        columns = {column.name: column for column in study.table.columns}
+        inputs = [
+            Input(name, "number", None, None, *span)
+            if (c := columns.get(name)) is None
+            else Input(name, "date" if c.date_format else "number", c.decimal, c.date_format, *span)
+            for name, span in ranges.items()
+        ]
+        inputs += [
+            Input(name, "text") for name in study.design.label_features if name not in ranges
+        ]
+        has_relations = self.factor is not None and bool(self.factor.relations)
+        is_small = len(self.problem) <= DIAGNOSIS_TERMS
+        return Recipe(
+            coding=study.coding,
+            coefficients=self.solution.coefficients.high,
+            inputs=inputs,
+            positions=None if study.table.header_line else list(columns),
+            covariance_root=spread.root if spread and is_small else None,
+            probes=relation_probes(self.problem, self.factor)
+            if self.factor and has_relations
+            else None,
+        )

@@ -1,0 +1,68 @@
+"""The fitted model, as Python callers hold it."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO, Any
+
+import pandas as pd
+
+from linfit.design.digest import Specimen
+from linfit.files import replacing
+from linfit.model import file
+from linfit.model.prediction import Prediction, Score
+from linfit.model.results import Fit, coefficient_table
+from linfit.notices import pass_on
+from linfit.options import PredictOptions
+
+Place = str | os.PathLike[str] | IO[Any]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model(Fit):
+    specimen: Specimen | None = field(default=None, repr=False)  # rows to plot; never saved
+
+    @cached_property
+    def theta(self) -> pd.Series:
+        return pd.Series(self.values, index=self.recipe.coding.names, name="theta")
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """θ with its standard error, t, p and 95% limits. NaN is undefined."""
+        return pd.DataFrame(coefficient_table(self), index=self.theta.index.rename("term"))
+
+    @property
+    def std_err(self) -> pd.Series:
+        return self.table["std_err"]
+
+    @property
+    def p_value(self) -> pd.Series:
+        return self.table["p_value"]
+
+    def predict(self, data: pd.DataFrame | Place, **options: Any) -> pd.Series | pd.DataFrame:
+        """One prediction for each row, NaN where there is none.
+
+        With `interval` or `notes`, a frame that also has those columns.
+        """
+        prediction = Prediction(self, [data], PredictOptions(**options))
+        parts = list(prediction.batches(lambda batch: pd.DataFrame(batch.added)))
+        empty = pd.DataFrame(columns=prediction.added_names, dtype=float)
+        frame = pd.concat(parts, ignore_index=True) if parts else empty
+        if isinstance(data, pd.DataFrame):
+            frame.index = data.index
+        pass_on(prediction.notices(), prediction.options.strict)
+        return frame if len(frame.columns) > 1 else frame.iloc[:, 0]
+
+    def score(self, data: pd.DataFrame | Place, **options: Any) -> Score:
+        """How well the predictions match the target in other data."""
+        prediction = Prediction(self, [data], PredictOptions(**options), scoring=True)
+        score = prediction.score()
+        pass_on(prediction.notices(), prediction.options.strict)
+        return score
+
+    def to_json(self) -> bytes:
+        return file.dump(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as stream:
+            stream.write(file.dump(self, timed=False))

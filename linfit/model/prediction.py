@@ -1,0 +1,140 @@
+"""Predicts blocks of new rows, and counts those that cannot be trusted."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from linfit.arrays import Floats
+from linfit.design.expressions import columns_in, describe, evaluate
+from linfit.design.passes import in_parallel
+from linfit.errors import DataError
+from linfit.model.new_data import open_file, open_frame
+from linfit.model.predictor import Cause, Predicted, Predictor, cause_notices
+from linfit.model.results import Fit
+from linfit.notices import Notice, note, warning
+from linfit.options import PredictOptions
+from linfit.reading.columns import unique_names
+from linfit.reading.csv_file import CsvFile
+from linfit.reading.csv_table import mixed_decimals
+from linfit.reading.frame_table import FrameTable
+from linfit.reading.rows import Block, Rows, Selection
+from linfit.reading.source import Source
+
+Rendered = TypeVar("Rendered")
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: CsvFile | FrameTable
+    block: Block
+    rows: Rows
+    added: dict[str, Any]  # the new columns, by name
+
+
+@dataclass(frozen=True)
+class Score:
+    rmse: float
+    mae: float
+    r2: float | None
+    cost: float
+    rows: int
+
+
+class Prediction:
+    """A stream of predictions. Its notices are complete once the stream has been read."""
+
+    def __init__(
+        self, fit: Fit, data: Sequence[Any], options: PredictOptions, scoring: bool = False
+    ) -> None:
+        self.fit, self.options = fit, options
+        design = fit.recipe.coding.design
+        numbers = list(design.number_features)
+        if options.interval == "prediction":
+            numbers += columns_in(design.weights)
+        if scoring:
+            numbers += columns_in(design.target.source)
+        self._selection = Selection(list(dict.fromkeys(numbers)), design.label_features)
+        self._predictor = Predictor(fit, list(self._selection.numbers), options)
+        self._notices: dict[str, Notice] = {}
+        self._counts: Counter[Cause] = Counter()
+        self._examples: dict[Cause, str] = {}
+        self._rest = data[1:]
+        self.first = self._open(data[0])
+
+        name = options.name or f"predicted_{describe(self._predictor.target)}"
+        added = [name, *["lower", "upper"] * bool(options.interval), *["notes"] * options.notes]
+        shown = self.first.columns if options.keep is None else []
+        passed = options.keep or [column.title for column in shown]
+        self.added_names = unique_names([*passed, *added])[len(passed) :]
+
+    def _open(self, data: Any) -> CsvFile | FrameTable:
+        needed = dict.fromkeys([*self._selection.numbers, *self._selection.labels])
+        if isinstance(data, pd.DataFrame):
+            return open_frame(data, self.fit.recipe, needed, self.options)
+        source = data if isinstance(data, Source) else Source.of(data)
+        file = open_file(source, self.fit.recipe, needed, self.options)
+        layout_notices = (notice for notice in file.notices if notice.code != "no-header")
+        self._keep([*layout_notices, *mixed_decimals(file, self._selection)])
+        return file
+
+    def _keep(self, notices: Sequence[Notice]) -> None:
+        for notice in notices:
+            self._notices.setdefault(notice.topic, notice)
+
+    def batches(self, render: Callable[[Batch], Rendered]) -> Iterator[Rendered]:
+        """Each block's predictions, in order. `render` runs on the same threads."""
+
+        def blocks() -> Iterator[tuple[CsvFile | FrameTable, Block]]:
+            for index in range(len(self._rest) + 1):
+                source = self._open(self._rest[index - 1]) if index else self.first
+                yield from ((source, block) for block in source.blocks(self._selection))
+
+        def process(item: tuple[CsvFile | FrameTable, Block]) -> tuple[Rendered, Predicted, Rows]:
+            rows = item[1].read()
+            predicted = self._predictor.predict(rows)
+            added = dict(zip(self.added_names, predicted.columns))
+            return render(Batch(*item, rows, added)), predicted, rows
+
+        for rendered, predicted, rows in in_parallel(process, blocks()):
+            self._keep(rows.notices)
+            self._counts.update(predicted.counts)
+            for cause, first_row in predicted.first_rows.items():
+                if cause not in self._examples:
+                    self._examples[cause] = predicted.example(cause, first_row)
+            yield rendered
+
+    def score(self) -> Score:
+        """Unweighted, in the units of the predictions, over the rows that have both values."""
+
+        def totals(batch: Batch) -> Floats:
+            actual = evaluate(self._predictor.target, batch.rows.numbers)
+            errors = actual - batch.added[self.added_names[0]]
+            actual, errors = actual[np.isfinite(errors)], errors[np.isfinite(errors)]
+            mean = np.clip(actual.mean(), actual.min(), actual.max()) if len(actual) else 0.0
+            spread = np.square(actual - mean).sum()
+            return np.array([len(actual), errors @ errors, np.abs(errors).sum(), mean, spread])
+
+        counts, squares, sizes, means, spreads = np.reshape(list(self.batches(totals)), (-1, 5)).T
+        if not (rows := int(counts.sum())):
+            raise DataError("No row has both a target value and a prediction, so none is scored.")
+        offsets = means - means[counts.argmax()]
+        spread = float(spreads.sum() + counts @ (offsets - counts @ offsets / rows) ** 2)
+        total = float(squares.sum())
+        r2 = 1 - total / spread if spread else None
+        return Score((total / rows) ** 0.5, float(sizes.sum()) / rows, r2, total / (2 * rows), rows)
+
+    def notices(self) -> list[Notice]:
+        notices = list(self._notices.values())
+        if not self.fit.converged:
+            notices.append(warning("not-converged", "This model's descent had not converged."))
+        if self._predictor.undo:
+            message = (
+                f"The model fits {self.fit.target}, and predictions are turned back into "
+                f"{describe(self._predictor.target)}. They are typical values, not means."
+            )
+            notices.append(note("back-transformed", message))
+        return [*notices, *cause_notices(self._counts, self._examples)]

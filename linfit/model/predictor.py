@@ -1,0 +1,190 @@
+"""The arithmetic of prediction for one block, and the causes for doubting a row."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linfit.arrays import Floats, Mask
+from linfit.design.coding import UNSEEN, Placed
+from linfit.design.expressions import Call, Expression, evaluate
+from linfit.design.matrix import JOINT, Encoder
+from linfit.design.terms import categories
+from linfit.errors import UsageError
+from linfit.model.planning import DIAGNOSIS_TERMS
+from linfit.model.results import Fit
+from linfit.model.statistics import t_critical
+from linfit.notices import Notice, count, excerpt, listing, note, warning
+from linfit.options import PredictOptions
+from linfit.reading.rows import Rows
+
+_UNDO: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.exp,
+    "log10": lambda values: 10.0**values,
+    "sqrt": lambda values: np.square(values.clip(0)),
+}
+# For each kind of cause: its notice, and how a row's cause reads.
+_KINDS: dict[str, tuple[str, str]] = {
+    "missing": ("unpredicted", "missing {}"),
+    "unseen": ("unpredicted", "unseen level of {}"),
+    "undefined": ("unpredicted", "a term is undefined or too large"),
+    "filled": ("values-filled", "mean used for {}"),
+    "ignored": ("unseen-level", "unseen level of {} taken as 0"),
+    "outside": ("extrapolation", "{} outside the training range"),
+    "not-estimable": ("not-estimable", "not estimable"),
+    "weight": ("no-interval", "no positive weight"),
+}
+_NOTICES = {
+    "unpredicted": (warning, "No prediction for {}"),
+    "values-filled": (note, "Filled in missing values in {}"),
+    "unseen-level": (warning, "Predicted {} without the effect of a level that training lacked"),
+    "extrapolation": (note, "Extrapolated in {}"),
+    "not-estimable": (
+        warning,
+        "A relation that made a term redundant in training fails in {}, so the prediction "
+        "there depends on which term was left out",
+    ),
+    "no-interval": (warning, "No prediction interval for {}"),
+}
+_FIXES = {
+    "missing": " Fit with --missing mean to fill missing numbers in.",
+    "unseen": " Fit with --ridge to predict unseen levels.",
+}
+
+
+class Cause(NamedTuple):
+    kind: str  # from _KINDS; or, with column *, a notice's code, for all of its causes
+    column: str = ""
+
+
+@dataclass(frozen=True)
+class Predicted:
+    columns: list[Any]  # the prediction, then any limits and notes
+    causes: dict[Cause, Mask]
+    example: Callable[[Cause, int], str]
+
+    @cached_property
+    def first_rows(self) -> dict[Cause, int]:
+        return {cause: int(rows.argmax()) for cause, rows in self.causes.items()}
+
+    @cached_property
+    def counts(self) -> dict[Cause, int]:
+        affected = dict(self.causes)
+        for cause, rows in self.causes.items():
+            whole = Cause(_KINDS[cause.kind][0], "*")
+            affected[whole] = affected.get(whole, False) | rows
+        return {cause: int(np.count_nonzero(rows)) for cause, rows in affected.items()}
+
+
+class Predictor:
+    def __init__(self, fit: Fit, columns: list[str], options: PredictOptions) -> None:
+        self.fit, self.options, self.columns = fit, options, columns
+        self.recipe, self.design = fit.recipe, fit.recipe.coding.design
+        self.target: Expression = self.design.target.source
+        self.undo = None
+        if isinstance(self.target, Call) and self.target.function in _UNDO:
+            self.undo, self.target = _UNDO[self.target.function], self.target.arguments[0]
+        self._encoder = Encoder(self.design, columns, with_target=False)
+        inputs = {column.name: column for column in self.recipe.inputs}
+        features = [inputs[name] for name in self.design.number_features]  # first in `columns`
+        self._ranges = np.array([[f.low, f.high] for f in features], float).reshape(-1, 2).T
+        self._fills = np.array([self.design.fills.get(name, np.nan) for name in columns])
+        if options.interval and (self.recipe.covariance_root is None or not fit.df):
+            raise UsageError(f"This model has no intervals: {_why_no_intervals(fit)}.")
+
+    def predict(self, rows: Rows) -> Predicted:
+        causes, rows = self._screen(rows)
+        with np.errstate(all="ignore"):
+            placed = self.recipe.coding.place(self._encoder.encode(rows))
+            centre = placed.fitted(self.recipe.coefficients) + self.design.target.centre
+            for term, places in zip(self.design.grouped, placed.group_places):
+                kind = "ignored" if self.fit.ridge else "unseen"
+                causes[Cause(kind, ":".join(categories(term)))] = places == UNSEEN
+            columns = [centre, *self._limits(centre, placed, rows, causes)]
+            columns = [self.undo(column) for column in columns] if self.undo else columns
+            lost = np.zeros(len(rows), bool)
+            for cause in (cause for cause in causes if cause.kind in ("missing", "unseen")):
+                lost |= causes[cause]
+            causes[Cause("undefined")] = ~(np.isfinite(centre) & np.isfinite(columns[0])) & ~lost
+            lost |= causes[Cause("undefined")]
+            if self.recipe.probes is not None:
+                causes[Cause("not-estimable")] = placed.squared_lengths(self.recipe.probes) > 1
+        for cause in (cause for cause in causes if _KINDS[cause.kind][0] != "unpredicted"):
+            causes[cause] = causes[cause] & ~lost
+        causes = {cause: mask for cause, mask in causes.items() if mask.any()}
+        added: list[Any] = [np.where(lost, np.nan, column) for column in columns]
+        if self.options.notes:
+            added.append(_notes(causes, len(rows)))
+        return Predicted(added, causes, lambda cause, row: self._example(cause, placed, row))
+
+    def _screen(self, rows: Rows) -> tuple[dict[Cause, Mask], Rows]:
+        """Missing and extrapolated numbers, and the rows with means filled in."""
+        (low, high), causes = self._ranges, {}
+        values = rows.values[: len(low)]
+        least, most = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
+        for j in np.flatnonzero(~((least >= low) & (most <= high))):  # a NaN lands here too
+            kind = "missing" if np.isnan(self._fills[j]) else "filled"
+            causes[Cause(kind, self.columns[j])] = np.isnan(values[j])
+            causes[Cause("outside", self.columns[j])] = (values[j] < low[j]) | (values[j] > high[j])
+        if self.design.fills and np.isnan(least).any():
+            rows = rows.filled(self._fills)
+        return causes, rows
+
+    def _limits(
+        self, centre: Floats, placed: Placed, rows: Rows, causes: dict[Cause, Mask]
+    ) -> list[Floats]:
+        root, freedom = self.recipe.covariance_root, self.fit.df
+        if not self.options.interval or root is None or not freedom:
+            return []
+        variance = placed.squared_lengths(root)
+        if self.options.interval == "prediction":
+            weights = evaluate(
+                1.0 if self.design.weights is None else self.design.weights, rows.numbers
+            )
+            causes[Cause("weight")] = ~(weights > 0)
+            variance += np.square(self.fit.sigma or 0.0) / np.where(weights > 0, weights, np.nan)
+        margin = t_critical(self.options.level, freedom) * np.sqrt(variance)
+        return [centre - margin, centre + margin]
+
+    def _example(self, cause: Cause, placed: Placed, row: int) -> str:
+        if cause.kind not in ("unseen", "ignored"):
+            return ""
+        names = [":".join(categories(term)) for term in self.design.grouped]
+        label = placed.matrix.groups[names.index(cause.column)].labels[row].as_py()
+        return f", such as {excerpt(label.replace(JOINT, ':'))}"
+
+
+def _why_no_intervals(fit: Fit) -> str:
+    if fit.ridge:
+        return "a ridge fit has no standard errors. Fit again without --ridge"
+    if len(fit.values) > DIAGNOSIS_TERMS:
+        return f"they are kept for up to {DIAGNOSIS_TERMS} terms, and it has {len(fit.values):,}"
+    return "it has no rows to spare" if fit.converged else "its descent had not converged"
+
+
+def _phrase(cause: Cause) -> str:
+    return _KINDS[cause.kind][1].format(cause.column)
+
+
+def _notes(causes: Mapping[Cause, Mask], rows: int) -> Any:
+    notes = np.full(rows, "", dtype=object)
+    for cause, affected in causes.items():
+        notes[affected] = [
+            f"{text}; {_phrase(cause)}".removeprefix("; ") for text in notes[affected]
+        ]
+    return notes
+
+
+def cause_notices(counts: Mapping[Cause, int], examples: Mapping[Cause, str]) -> Iterator[Notice]:
+    for code, (make, headline) in _NOTICES.items():
+        own = [cause for cause in examples if _KINDS[cause.kind][0] == code]
+        own.sort(key=lambda cause: (-counts[cause], cause))
+        if own:
+            details = [f"{_phrase(c)} ({counts[c]:,}{examples[c]})" for c in own if c.kind != code]
+            fixes = dict.fromkeys(_FIXES.get(cause.kind, "") for cause in own)
+            message = headline.format(count(counts[Cause(code, "*")], "row"))
+            yield make(
+                code, f"{message}{': ' * bool(details)}{listing(details, 6)}.{''.join(fixes)}"
+            )

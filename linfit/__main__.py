@@ -1,0 +1,3 @@
+from linfit.cli.main import main
+
+main()

@@ -1,0 +1,66 @@
+"""linfit compare"""
+
+import sys
+from typing import Any
+
+from linfit.cli import options as shared
+from linfit.cli.options import Files, Format
+from linfit.cli.startup import loading
+from linfit.cli.streams import Plotting, Report, enforce, nothing_piped, showing_progress
+from linfit.errors import DataError
+from linfit.options import require
+
+EXAMPLES = ("linfit compare houses.csv --alpha 0.01 --alpha 0.3 --plot", "linfit compare")
+
+
+@shared.takes(shared.MODEL, shared.COMPARING, shared.READING, shared.OUTPUT, shared.PLOTS)
+def compare(files: Files = None, **options: Any) -> None:
+    """Run the normal equation and gradient descent side by side.
+
+    With no data, time both on generated data, to show where descent overtakes on this machine.
+    """
+    format: Format = options.pop("format") or "table"
+    plotting = Plotting(options.pop("plot"), options.pop("save_plot"))
+    plotting.check(files or ["-"])
+    strict, sweep = options.pop("strict"), options.pop("sweep")
+    if sweep or (not files and nothing_piped()):
+        needs_data = files or any(value not in (None, False, "auto") for value in options.values())
+        require(not needs_data, "The sweep makes its own data. Those options need a CSV file.")
+        _sweep(format, plotting)
+        return
+    if not files and not sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        raise DataError("Standard input is empty. Give a file, or use --sweep for generated data.")
+
+    with loading():
+        from linfit import api
+    from linfit.report.charts import comparison_charts
+    from linfit.report.compare import comparison_columns, comparison_document, comparison_sheets
+    from linfit.report.delimited import as_csv, as_json
+
+    with showing_progress():
+        result = api.compare(files or ["-"], **shared.given(options))
+    Report(
+        sheets=lambda: comparison_sheets(result),
+        json=lambda: as_json(comparison_document(result)),
+        csv=lambda: as_csv(comparison_columns(result)),
+        notices=result.notices,
+    ).show(format)
+    plotting.draw(lambda: comparison_charts(result), format)
+    enforce(result.notices, strict)
+
+
+def _sweep(format: Format, plotting: Plotting) -> None:
+    with loading():
+        from linfit import api
+    from linfit.report.charts import sweep_charts
+    from linfit.report.compare import sweep_sheets
+    from linfit.report.delimited import as_json, records_as_csv
+
+    with showing_progress():
+        result = api.sweep()
+    Report(
+        sheets=lambda: sweep_sheets(result),
+        json=lambda: as_json(result),
+        csv=lambda: records_as_csv(result.sweep),
+    ).show(format)
+    plotting.draw(lambda: sweep_charts(result), format)

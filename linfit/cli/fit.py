@@ -1,0 +1,72 @@
+"""linfit fit"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from linfit.cli import options as shared
+from linfit.cli.options import Files, Format
+from linfit.cli.startup import loading
+from linfit.cli.streams import Plotting, Report, data_files, showing_progress
+from linfit.errors import NoAnswer
+from linfit.files import check_output
+from linfit.options import require
+
+if TYPE_CHECKING:
+    from linfit.model.model import Model
+
+EXAMPLES = (
+    "linfit fit houses.csv --method normal",
+    "linfit fit houses.csv -y price --drop age -o model.json",
+    "linfit fit houses.csv --formula 'log(price) ~ size + district' --cv 5",
+)
+
+
+@shared.takes(
+    shared.MODEL,
+    shared.SOLVING,
+    shared.JUDGING,
+    shared.READING,
+    shared.SAVE_MODEL,
+    shared.OUTPUT,
+    shared.PLOTS,
+)
+def fit(files: Files = None, **options: Any) -> None:
+    """Fit a linear regression, and report the coefficients, the cost and any warnings."""
+    inputs = data_files(files, EXAMPLES[0])
+    output: Path | None = options.pop("output")
+    format: Format = options.pop("format") or "table"
+    plotting = Plotting(options.pop("plot"), options.pop("save_plot"))
+    plotting.check(inputs)
+    if output:
+        require(output != plotting.path, "-o and --save-plot need different files.")
+        require(str(output) != "-", "To print the model, use --format json instead of -o -.")
+        check_output(output, inputs)
+
+    with loading():
+        from linfit import api
+
+    try:
+        with showing_progress():
+            model = api.fit(inputs, plot=plotting.wanted, **shared.given(options))
+    except NoAnswer as failure:
+        if failure.model:
+            _show(failure.model, format, plotting)
+        raise NoAnswer(f"{failure}{' No model was saved.' if output else ''}") from None
+    if output:  # first, so that a closed pipe cannot lose it
+        model.save(output)
+    _show(model, format, plotting)
+
+
+def _show(model: "Model", format: Format, plotting: Plotting) -> None:
+    from linfit.model.results import coefficient_table
+    from linfit.report.charts import fit_charts
+    from linfit.report.delimited import as_csv
+    from linfit.report.fit import fit_sheets
+
+    Report(
+        sheets=lambda: fit_sheets(model),
+        json=model.to_json,
+        csv=lambda: as_csv({"term": model.recipe.coding.names, **coefficient_table(model)}),
+        notices=model.notices,
+    ).show(format)
+    plotting.draw(lambda: fit_charts(model), format)

@@ -1,0 +1,90 @@
+"""The entry point, and the one place where outcomes become exit statuses."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import linfit
+from linfit.cli import compare, fit, predict
+from linfit.cli.streams import tell
+from linfit.errors import LinfitError, LinfitWarning
+
+app = typer.Typer(
+    help="Fit linear regressions to CSV files.",
+    epilog=f"Start with: {fit.EXAMPLES[0]}",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"linfit {linfit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _with_status(command: Callable[..., None]) -> Callable[..., None]:
+    """Catch what goes wrong before Typer can, since it has ideas of its own about each."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+            sys.stdout.flush()
+        except BrokenPipeError:  # the reader has all that it wants
+            raise typer.Exit from None
+        except KeyboardInterrupt:
+            raise typer.Exit(128 + signal.SIGINT) from None
+        except LinfitError as error:
+            _fail(str(error), error.exit_status)
+        except MemoryError:
+            _fail("Out of memory. Use fewer columns or levels, or allow linfit more memory.")
+        except OSError as error:
+            _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
+
+    return run
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    with suppress(OSError):
+        tell("error", message)
+    raise typer.Exit(status)
+
+
+for _module, _command in (fit, fit.fit), (predict, predict.predict), (compare, compare.compare):
+    app.command(epilog="\n\n".join(["Examples:", *_module.EXAMPLES]))(_with_status(_command))
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", LinfitWarning)  # the reports carry them
+    logging.disable(logging.ERROR)  # Dask narrates what linfit's own message already says
+    signal.signal(
+        signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM)
+    )  # so drafts are removed
+    try:
+        app(prog_name="linfit")
+    except SystemExit as stop:
+        for stream in sys.stdout, sys.stderr:
+            with suppress(OSError, AttributeError):
+                stream.flush()
+        # Every file is closed by now. Skipping the interpreter's teardown saves time, and neither
+        # a closed pipe nor a thread that is still at work can hold up or spoil the exit.
+        os._exit(int(stop.code or 0))

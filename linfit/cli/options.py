@@ -1,0 +1,150 @@
+"""The options that commands share, declared once. Their names are those of the Python API."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import typer
+
+from linfit.errors import UsageError
+from linfit.options import ErrorKind, Interval, Method, Missing
+
+Format = Literal["table", "json", "csv", "markdown"]
+Command = TypeVar("Command", bound=Callable[..., None])
+Group = dict[str, inspect.Parameter]
+
+
+def _option(kind: Any, flags: str, text: str, default: Any = None, **more: Any) -> tuple[Any, ...]:
+    """`flags` may end in the name of the option's value, as in `--target -y COL`."""
+    *names, last = flags.split()
+    names, metavar = (names, last) if not last.startswith("-") else ([*names, last], None)
+    return kind, names, default, {"help": text, "metavar": metavar, **more}
+
+
+def _group(panel: str, **options: tuple[Any, ...]) -> Group:
+    return {
+        name: inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=default,
+            annotation=Annotated[kind, typer.Option(*flags, rich_help_panel=panel, **settings)],
+        )
+        for name, (kind, flags, default, settings) in options.items()
+    }
+
+
+def takes(*groups: Group) -> Callable[[Command], Command]:
+    """Show Typer these options in place of a command's `**options`."""
+
+    def declare(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        parameters = [*own, *(parameter for group in groups for parameter in group.values())]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in parameters}
+        return command
+
+    return declare
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the user set, with those that Typer leaves as text converted."""
+    result = {name: value for name, value in options.items() if value is not None}
+    try:
+        if result.get("ridge", "auto") != "auto":
+            result["ridge"] = float(result["ridge"])
+    except ValueError:
+        raise UsageError("--ridge takes a number of 0 or more, or auto.") from None
+    try:
+        if "init" in result:
+            result["init"] = [float(value) for value in result["init"].split(",")]
+    except ValueError:
+        raise UsageError("--init takes numbers with commas between, as in --init=-1,2.") from None
+    return result
+
+
+Text, Texts, Whole, Real, File = str | None, list[str] | None, int | None, float | None, Path | None
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[FILE]...", help="CSV files. With none, or -, standard input."),
+]
+
+MODEL = _group(
+    "Choosing the model",
+    target=_option(Text, "--target -y COL", "The column to predict. Default: the last."),
+    features=_option(Texts, "--features -x A,B", "The columns to predict from. Default: the rest."),
+    drop=_option(Texts, "--drop A,B", "Columns to leave out."),
+    categorical=_option(Texts, "--categorical A,B", "Columns to treat as categories."),
+    degree=_option(Whole, "--degree N", "Fit powers 1 to N of each numeric feature."),
+    formula=_option(Text, "--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
+    no_intercept=_option(bool, "--no-intercept", "Fit through the origin.", False),
+    weights=_option(Text, "--weights COL", "A column of weights, or arithmetic such as 1/sd^2."),
+    ridge=_option(Text, "--ridge NUMBER", "The ridge penalty, or auto to cross-validate it."),
+    standardize=_option(bool, "--standardize", "Penalise numeric terms at unit variance.", False),
+    missing=_option(
+        Missing, "--missing HOW", "For missing values: auto, drop, mean or error.", "auto"
+    ),
+)
+_DESCENT = {
+    "no_scale": _option(bool, "--no-scale", "Textbook descent on the features as they are.", False),
+    "init": _option(Text, "--init T0,T1", "Where descent starts. Default: zeros."),
+    "iterations": _option(Whole, "--iterations N", "Stop after N steps. Default: 100,000."),
+    "tol": _option(Real, "--tol T", "How near the minimum counts as converged. Default: 1e-8."),
+    "scheduler": _option(Text, "--scheduler ADDRESS", "Run on a Dask cluster; local starts one."),
+}
+SOLVING = _group(
+    "Solving",
+    method=_option(Method, "--method NAME", "auto, normal (equation) or gd (descent).", "auto"),
+    alpha=_option(Real, "--alpha RATE", "Use textbook descent at this learning rate."),
+    **_DESCENT,
+)
+COMPARING = _group(
+    "Solving",
+    alpha=_option(
+        list[float] | None, "--alpha RATE", "Add textbook descent at this rate. Repeatable."
+    ),
+    sweep=_option(bool, "--sweep", "Time both methods on generated data of growing width.", False),
+    **_DESCENT,
+)
+JUDGING = _group(
+    "Judging the fit",
+    se=_option(
+        ErrorKind, "--se KIND", "Standard errors: classic, or robust hc0 to hc3.", "classic"
+    ),
+    cluster=_option(Text, "--cluster COL", "Cluster the standard errors by this column."),
+    cv=_option(Whole, "--cv K", "Cross-validate with K folds."),
+)
+PREDICTING = _group(
+    "Predicting",
+    at=_option(Texts, "--at NAME=VALUE", "Predict one row given here. Repeatable."),
+    interval=_option(Interval | None, "--interval KIND", "Add confidence or prediction limits."),
+    level=_option(float, "--level P", "The limits' coverage.", 0.95),
+    notes=_option(bool, "--notes", "Add a column with each row's causes for doubt.", False),
+    keep=_option(Texts, "--keep A,B", "Pass only these columns through; '' for none."),
+    name=_option(Text, "--name NAME", "The name of the prediction's column."),
+    score=_option(bool, "--score", "Instead of rows, errors against the file's target.", False),
+)
+READING = _group(
+    "Reading (worked out unless given)",
+    sep=_option(Text, "--sep CHAR", "The separator: a character, tab or space."),
+    skip_rows=_option(Whole, "--skip-rows N", "Lines above the table."),
+    header=_option(bool | None, "--header/--no-header", "Whether the first row holds names."),
+    encoding=_option(Text, "--encoding NAME", "Such as utf-8, cp1252 or shift_jis."),
+    decimal=_option(Text, "--decimal MARK", "The decimal mark: '.' or ','."),
+    date_format=_option(Text, "--date-format FORMAT", "Such as '%d/%m/%Y'."),
+    na=_option(Texts, "--na TEXT", "Another way of writing a missing value. Repeatable."),
+)
+OUTPUT = _group(
+    "Output",
+    format=_option(Format | None, "--format NAME", "table, json, csv or markdown."),
+    strict=_option(bool, "--strict", "Fail with status 3 on any warning.", False),
+)
+PLOTS = _group(
+    "Output",
+    plot=_option(bool, "--plot", "Draw plots in the terminal.", False),
+    save_plot=_option(File, "--save-plot FILE", "Save the plots as PNG, SVG or PDF."),
+)
+SAVE_MODEL = _group("Output", output=_option(File, "--output -o FILE", "Save the model as JSON."))
+SAVE_ROWS = _group(
+    "Output", output=_option(File, "--output -o FILE", "Write here, not to the screen.")
+)

@@ -1,0 +1,123 @@
+"""linfit predict"""
+
+import csv
+import io
+import sys
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from linfit.cli import options as shared
+from linfit.cli.options import Files, Format
+from linfit.cli.startup import loading
+from linfit.cli.streams import (
+    Report,
+    data_files,
+    enforce,
+    nothing_piped,
+    screen,
+    showing_progress,
+    tell_notices,
+    write,
+)
+from linfit.files import check_output, replacing
+from linfit.options import require
+from linfit.report.sheet import draw
+
+if TYPE_CHECKING:
+    from linfit.model.model import Model
+    from linfit.model.prediction import Prediction
+    from linfit.reading.source import Source
+
+EXAMPLES = (
+    "linfit predict model.json new.csv > priced.csv",
+    "linfit predict model.json --at size=1650 --at bedrooms=3 --interval prediction",
+    "linfit fit houses.csv --format json | linfit predict - new.csv",
+)
+ModelFile = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A saved model, or - for standard input.")
+]
+
+
+@shared.takes(shared.PREDICTING, shared.READING, shared.SAVE_ROWS, shared.OUTPUT)
+def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
+    """Append a prediction to each row of new data."""
+    at, scoring = options.pop("at"), options.pop("score")
+    output: Path | None = options.pop("output")
+    format: Format = options.pop("format") or ("table" if at or scoring else "csv")
+    require(not (at and files), "Give --at or files, not both.")
+    require(model_file != "-" or not nothing_piped(), f"Pipe a model in, as in: {EXAMPLES[2]}")
+    inputs = [] if at else data_files(files, EXAMPLES[0])
+    require(
+        [model_file, *inputs].count("-") < 2,
+        "Standard input can carry the model or the data, not both. Give a file, or --at.",
+    )
+    output = None if str(output) == "-" else output
+    if output:
+        check_output(output, [model_file, *inputs])
+
+    with loading():
+        from linfit import api
+
+    model = api.load(model_file)
+    if at:
+        options |= {"sep": ",", "header": True, "skip_rows": 0}
+    data: list[Any] = [_typed_row(model, at)] if at else inputs
+    prediction = api.stream_predictions(model, data, scoring, **shared.given(options))
+    with ExitStack() as stack:
+        if output:
+            text = io.TextIOWrapper(
+                stack.enter_context(replacing(output)), "utf-8", write_through=True
+            )
+            stack.enter_context(redirect_stdout(text))
+            stack.callback(text.detach)
+        with showing_progress(not sys.stdout.isatty()):
+            (_score if scoring else _rows)(prediction, format)
+        sys.stdout.flush()
+        tell_notices(prediction.notices())
+        enforce(prediction.notices(), options["strict"])
+
+
+def _typed_row(model: "Model", pairs: list[str]) -> "Source":
+    """The values of --at as a file of one row, so that they are read like any others."""
+    from linfit.reading.columns import Column, Names
+    from linfit.reading.source import Source
+
+    known = [column.name for column in model.recipe.inputs]
+    names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
+    for pair in pairs:
+        require("=" in pair, f"--at takes NAME=VALUE, and {pair!r} has no =.")
+        name = max(
+            (n for n in known if pair.startswith(f"{n}=")), key=len, default=pair.split("=")[0]
+        )
+        column = names.find(name).name
+        require(column not in row, f"--at gives {column} twice. For several rows, use a file.")
+        row[column] = pair[len(name) + 1 :]
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([row.keys(), row.values()])
+    return Source.of_text("--at", text.getvalue())
+
+
+def _rows(prediction: "Prediction", format: Format) -> None:
+    from linfit.report.predictions import Writer
+
+    writer = Writer(prediction)
+    if format == "table":
+        draw(writer.sheets(), screen())
+        return
+    for data in {"csv": writer.csv, "json": writer.json, "markdown": writer.markdown}[format]():
+        write(data)
+
+
+def _score(prediction: "Prediction", format: Format) -> None:
+    from linfit.report.delimited import as_json, records_as_csv
+    from linfit.report.predictions import score_sheets
+
+    score = prediction.score()
+    Report(
+        sheets=lambda: score_sheets(score),
+        json=lambda: as_json({**vars(score), "notices": prediction.notices()}),
+        csv=lambda: records_as_csv([score]),
+    ).show(format)

@@ -1,0 +1,153 @@
+"""Standard input, output and error, as every command uses them."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+
+from linfit import progress
+from linfit.cli.options import Format
+from linfit.errors import NoAnswer
+from linfit.files import check_output
+from linfit.notices import Notice, strict_failure
+from linfit.options import require
+from linfit.report import plots
+from linfit.report.sheet import Sheet, as_markdown, draw
+from linfit.report.text import encodable, printable
+
+if TYPE_CHECKING:
+    from linfit.report.charts import Chart
+
+_QUIET_SECONDS = 0.7
+
+
+def nothing_piped() -> bool:
+    """Whether standard input is closed, a terminal or the null device."""
+    try:
+        return stat.S_ISCHR(os.fstat(0).st_mode)
+    except OSError:
+        return True
+
+
+def data_files(files: list[str] | None, example: str) -> list[str]:
+    is_terminal = sys.stdin is not None and sys.stdin.isatty()
+    require(files or not is_terminal, f"Give a CSV file, or pipe one in. For example: {example}")
+    return files or ["-"]
+
+
+class _Screen(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with status 1
+
+
+def screen(**settings: Any) -> Console:
+    return _Screen(highlight=False, **settings)
+
+
+def write(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+
+
+def tell(label: str, message: str) -> None:
+    """One message on standard error, unwrapped so that it can be searched and pasted."""
+    from rich.text import Text
+
+    console = screen(stderr=True)
+    style = {"error": "bold red", "warni": "bold yellow"}.get(label[:5], "bold")
+    text = encodable(printable(message), console.encoding)
+    console.print(Text.assemble((f"{label}: ", style), text), soft_wrap=True)
+
+
+def tell_notices(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        tell(f"{notice.level} [{notice.code}]", notice.message)
+
+
+def enforce(notices: Sequence[Notice], strict: bool) -> None:
+    if strict and (failure := strict_failure(notices)):
+        raise NoAnswer(failure)
+
+
+@dataclass(frozen=True)
+class Report:
+    """One result in each format. Only the one that is asked for is built."""
+
+    sheets: Callable[[], list[Sheet]]
+    json: Callable[[], bytes]
+    csv: Callable[[], bytes]
+    notices: Sequence[Notice] = ()
+
+    def show(self, format: Format) -> None:
+        if format == "table":
+            draw(self.sheets(), screen())
+        elif format == "markdown":
+            write(as_markdown(self.sheets()).encode())
+        else:
+            tell_notices(self.notices)
+            write(self.json() if format == "json" else self.csv())
+        sys.stdout.flush()
+
+
+@dataclass(frozen=True)
+class Plotting:
+    on_screen: bool
+    path: Path | None
+
+    def check(self, inputs: Sequence[str]) -> None:
+        if self.path:
+            plots.check_can_save(self.path)
+            check_output(self.path, inputs)
+
+    @property
+    def wanted(self) -> bool:
+        return self.on_screen or self.path is not None
+
+    def draw(self, charts: Callable[[], list["Chart"]], format: Format) -> None:
+        if self.path:
+            plots.save(charts(), self.path)
+        if self.on_screen:  # beside a machine format, it must not spoil the data
+            plots.show(charts(), screen(stderr=format != "table"))
+
+
+@contextmanager
+def showing_progress(wanted: bool = True) -> Iterator[None]:
+    """A bar on a terminal's standard error, once the work has proved slow."""
+    if not (wanted and sys.stderr.isatty()):
+        yield
+        return
+    started = time.monotonic()
+    bars: list[Any] = []
+
+    def watch(activity: str, share_done: float | None) -> None:
+        if time.monotonic() - started < _QUIET_SECONDS:
+            return
+        if not bars:
+            bars.append(stack.enter_context(_bar()))
+            bars[0].add_task("", total=None)
+        (task,) = bars[0].tasks
+        task.total = None if share_done is None else 1.0001  # at its total, rich stops the clock
+        bars[0].update(task.id, description=printable(activity), completed=share_done or 0)
+
+    with ExitStack() as stack:
+        stack.callback(progress.watcher.reset, progress.watcher.set(watch))
+        yield
+
+
+def _bar() -> Any:
+    from rich import progress as rich
+
+    columns = rich.BarColumn(), rich.TaskProgressColumn(), rich.TimeElapsedColumn()
+    return rich.Progress(
+        rich.TextColumn("{task.description}", markup=False),
+        *columns,
+        console=screen(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )

@@ -1,0 +1,113 @@
+"""The report of a fit."""
+
+import numpy as np
+
+from linfit.arrays import Ints
+from linfit.design.coding import Coding, level_names
+from linfit.design.terms import term_name
+from linfit.model.model import Model
+from linfit.model.results import coefficient_table, p_of_f
+from linfit.notices import count
+from linfit.report.sheet import Sheet, notice_sheets
+from linfit.report.text import duration, number, p_value
+
+_LONG_TABLE, _MOST_NUMERIC = 60, 50
+
+
+def fit_sheets(model: Model) -> list[Sheet]:
+    return [_theta(model), _quality(model), *notice_sheets(model.notices)]
+
+
+def terms_to_show(coding: Coding) -> tuple[Ints, list[str], str]:
+    """The places and names for a θ table, and a caption that accounts for any others."""
+    if len(coding) <= _LONG_TABLE:
+        return np.arange(len(coding)), coding.names, ""
+    design = coding.design
+    dense = coding.dense_places[coding.dense_places >= 0]
+    shown = dense[: _MOST_NUMERIC if len(dense) > _LONG_TABLE else None]
+    hidden = (
+        [count(len(dense) - len(shown), "more numeric term")] if len(dense) > len(shown) else []
+    )
+    hidden += [
+        f"{term_name(term)} ({count(len(levels), 'level')})"
+        for term, levels in zip(design.grouped, coding.levels)
+    ]
+    caption = f"Not shown: {', '.join(hidden)}. For every term, use --format csv or --format json."
+    return shown, [term_name(coding.term_at(place)) for place in shown], caption
+
+
+def _theta(model: Model) -> Sheet:
+    coding = model.recipe.coding
+    places, names, caption = terms_to_show(coding)
+    table = {key: values[places].tolist() for key, values in coefficient_table(model).items()}
+    redundant = set(model.redundant)
+    columns = {"term": names, "θ": [number(value) for value in table["theta"]]}
+    if model.scaled_values is not None:
+        columns["θ, scaled"] = [number(value) for value in model.scaled_values[places].tolist()]
+    optional = []
+    if model.errors is not None:
+        first = len(columns)
+        optional = [[first + 3, first + 4], [first + 1], [first + 2], [first]]
+        columns |= {
+            "std err": [number(value, 4) for value in table["std_err"]],
+            "t": [number(value, 3) for value in table["t_value"]],
+            "p": [p_value(value) for value in table["p_value"]],
+            "95% from": [number(value, 4) for value in table["lower"]],
+            "95% to": [number(value, 4) for value in table["upper"]],
+        }
+    columns["term"] = [f"{name} (redundant)" if name in redundant else name for name in names]
+    baselines = [
+        level_names(term, labels)[0].as_py()
+        for term, labels in zip(coding.design.grouped, coding.baselines)
+        if len(term) == 1 and len(labels) and not caption
+    ]
+    if baselines:
+        caption = f"Levels are measured against {', '.join(baselines)}."
+    rows = list(zip(*columns.values()))
+    title = f"Coefficients for {model.target}"
+    return Sheet(title, rows, list(columns), range(1, len(columns)), optional, caption)
+
+
+def _quality(model: Model) -> Sheet:
+    centred = "" if model.recipe.coding.design.has_intercept else " (uncentred)"
+    dropped = f"{model.rows_used:,} used, {model.rows_dropped:,} dropped"
+    rows = [
+        ("cost J", number(model.cost)),
+        ("RMSE", number(model.rmse)),
+        (f"R²{centred}", _joined(number(model.r2, 6), _named("adjusted", number(model.adj_r2, 6)))),
+    ]
+    optional = {
+        "sigma": model.sigma is not None
+        and f"{number(model.sigma)} on {model.rows_used - (model.rank or 0):,} df",
+        "F": model.f is not None
+        and _joined(number(model.f, 5), _named("p", p_value(p_of_f(model)))),
+        "AIC, BIC": _joined(number(model.aic), number(model.bic)),
+        "errors": model.se != "classic" and model.df and f"{model.se}, t on {model.df:,} df",
+        "ridge λ": model.ridge and number(model.ridge),
+    }
+    if model.cv:
+        scores = _named("RMSE", number(model.cv.rmse)), _named("R²", number(model.cv.r2, 6))
+        optional[f"{model.cv.folds}-fold CV"] = _joined(*scores) or "no row could be scored"
+    rows += [(name, str(value)) for name, value in optional.items() if value]
+    rows += [("rows", dropped), ("method", _method(model))]
+    if model.seconds:
+        read, solve = duration(model.seconds["read"]), duration(model.seconds["solve"])
+        rows.append(("time", f"{read} reading, {solve} solving"))
+    return Sheet("Fit", rows)
+
+
+def _method(model: Model) -> str:
+    if model.method == "normal":
+        return "normal equation" + (
+            f"\n(auto: {model.method_reason})" if model.method_reason else ""
+        )
+    ending = "converged in" if model.converged else "not converged after"
+    return f"gradient descent ({model.rule}),\n{ending} {count(model.iterations or 0, 'step')}"
+
+
+def _named(name: str, value: str) -> str:
+    return value and f"{name} {value}"
+
+
+def _joined(*values: str) -> str:
+    return ", ".join(filter(None, values))

@@ -1,0 +1,158 @@
+"""Predicted rows in each format. CSV appends to the input's own text, in the input's dialect."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.arrays import Texts
+from linfit.errors import DataError
+from linfit.model.prediction import Batch, Prediction, Score
+from linfit.notices import listing
+from linfit.reading.columns import Names
+from linfit.reading.csv_file import CsvFile
+from linfit.reading.parsing import CsvBlock
+from linfit.reading.records import SPACES, Records
+from linfit.report.delimited import inert, lines, number_cells, quoted
+from linfit.report.sheet import Sheet, markdown_row
+from linfit.report.text import number
+
+TABLE_ROWS = 1000
+
+
+class Writer:
+    """Rows of every input, in the columns and the dialect of the first."""
+
+    def __init__(self, prediction: Prediction) -> None:
+        assert isinstance(prediction.first, CsvFile)
+        self.prediction, self.first = prediction, prediction.first
+        keep, columns = prediction.options.keep, self.first.columns
+        self.passed = columns if keep is None else Names(columns).find_all(keep)
+        self.titles = [column.title or column.name for column in self.passed]
+        self.separator = self.first.layout.separator
+        marks = Counter(column.decimal for column in columns if column.kind == "number")
+        known = Counter(column.decimal for column in prediction.fit.recipe.inputs)
+        fallback = "." if self.separator == "," else max((".", ","), key=known.__getitem__)
+        self.decimal = max((".", ","), key=lambda mark: (marks[mark], mark == fallback))
+        if self.decimal == "," and len(columns) == 1:
+            self.separator = ";"
+
+    def _cells(self, batch: Batch) -> list[Texts]:
+        """The text of the cells that pass through."""
+        assert isinstance(batch.block, CsvBlock)
+        position = {column.name: j for j, column in enumerate(batch.source.columns)}
+        lacking = [column.name for column in self.passed if column.name not in position]
+        if lacking or (self.prediction.options.keep is None and len(position) > len(self.passed)):
+            raise DataError(
+                f"{batch.block.passage.file} does not have the columns of {self.first.source.name} "
+                f"({listing(self.titles)}). Choose ones that both have with --keep."
+            )
+        return batch.block.passage.cells([position[column.name] for column in self.passed])
+
+    def _passes_whole(self, file: object) -> bool:
+        return (
+            self.prediction.options.keep is None
+            and isinstance(file, CsvFile)
+            and (file.layout.names, file.layout.separator)
+            == (self.first.layout.names, self.first.layout.separator)
+        )
+
+    def csv(self) -> Iterator[bytes]:
+        header, width = self.first.layout.header, len(self.first.columns)
+        if header is not None:
+            passed = [quoted(pa.array([c.title]), self.separator) for c in self.passed]
+            if self._passes_whole(self.first):
+                passed = [
+                    _without_excess(Records(header.encode(), self.first.layout.separator), width)
+                ]
+            added = [
+                quoted(inert(pa.array([n])), self.separator) for n in self.prediction.added_names
+            ]
+            yield lines([*passed, *added], self.separator)
+        yield from self.prediction.batches(self._csv_rows)
+
+    def _csv_rows(self, batch: Batch) -> bytes:
+        assert isinstance(batch.block, CsvBlock)
+        if self._passes_whole(batch.source):
+            passage = batch.block.passage
+            text = _without_excess(passage.records, len(self.passed))
+            passed = [text if len(text) == len(batch.rows) else text.filter(passage.is_row)]
+        else:
+            passed = [quoted(cells, self.separator) for cells in self._cells(batch)]
+        return lines([*passed, *map(self._added_cells, batch.added.values())], self.separator)
+
+    def _added_cells(self, values: Any) -> Texts:
+        if values.dtype == object:
+            return quoted(inert(pa.array(values, pa.string())), self.separator)
+        cells = number_cells(values, self.decimal)
+        return quoted(cells, self.separator) if self.separator in (self.decimal, SPACES) else cells
+
+    def _records(self, batch: Batch) -> list[tuple[Any, ...]]:
+        passed = (cells.to_pylist() for cells in self._cells(batch))
+        return list(zip(*passed, *(values.tolist() for values in batch.added.values())))
+
+    def json(self) -> Iterator[bytes]:
+        """An array with one object for each row. Cells that pass through stay text."""
+        keys = [*(column.name for column in self.passed), *self.prediction.added_names]
+
+        def render(batch: Batch) -> bytes:
+            return b",\n".join(orjson.dumps(dict(zip(keys, row))) for row in self._records(batch))
+
+        joint = b"[\n"
+        for text in filter(None, self.prediction.batches(render)):
+            yield joint + text
+            joint = b",\n"
+        yield b"\n]\n" if joint == b",\n" else b"[]\n"
+
+    def _readable(self, batch: Batch) -> list[list[str]]:
+        return [
+            [c if isinstance(c, str) else number(c) for c in row] for row in self._records(batch)
+        ]
+
+    def markdown(self) -> Iterator[bytes]:
+        headers = [*self.titles, *self.prediction.added_names]
+        yield (markdown_row(headers) + "\n" + "| --- " * len(headers) + "|\n").encode()
+        for rows in self.prediction.batches(self._readable):
+            yield "".join(markdown_row(row) + "\n" for row in rows).encode()
+
+    def sheets(self) -> Iterator[Sheet]:
+        """Tables of a bounded number of rows. One row alone reads better on its side."""
+        headers = [*self.titles, *self.prediction.added_names]
+        numbers = [j for j, name in enumerate(headers) if name != "notes"]
+        for rows in self.prediction.batches(self._readable):
+            if len(rows) == 1:
+                yield Sheet(
+                    "", list(zip(headers, rows[0])), numbers=[1] * (len(numbers) == len(headers))
+                )
+                continue
+            for start in range(0, len(rows), TABLE_ROWS):
+                yield Sheet(
+                    "", rows[start : start + TABLE_ROWS], headers, numbers[len(self.titles) :]
+                )
+
+
+def _without_excess(records: Records, width: int) -> Texts:
+    """Each record's text, less any separators after its last column."""
+    text, mark = records.text, re.escape(records.separator)
+    last = pc.utf8_slice_codeunits(text, -1)
+    if (
+        records.separator == SPACES
+        or not pc.any(pc.is_in(last, pa.array([records.separator, " ", '"']))).as_py()
+    ):
+        return text
+    excess = records.cell_counts() - width
+    for count in np.unique(excess[excess > 0]).tolist():
+        shorter = pc.replace_substring_regex(text, rf'(?:{mark}[ "]*){{{min(count, 1000)}}}$', "")
+        text = pc.if_else(excess == count, shorter, text)
+    return text
+
+
+def score_sheets(score: Score) -> list[Sheet]:
+    names = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "cost": "cost J"}
+    rows = [(name, number(getattr(score, key))) for key, name in names.items()]
+    return [Sheet("Score", [*rows, ("rows", f"{score.rows:,}")], numbers=[1])]

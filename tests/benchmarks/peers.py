@@ -1,0 +1,56 @@
+"""The other ways to do each job: python peers.py NAME FILE [...]
+
+Each imports only what it needs, as its own script would, and prints θ for the column x1.
+"""
+
+import sys
+
+
+def sklearn(path):
+    import pandas as pd
+    from sklearn.linear_model import LinearRegression
+
+    frame = pd.read_csv(path)
+    return LinearRegression().fit(frame.drop(columns="y"), frame["y"]).coef_[1]
+
+
+def polars(path):
+    import numpy as np
+    import polars as pl
+
+    frame = pl.read_csv(path)
+    x = frame.drop("y").with_columns(ones=1.0).to_numpy()
+    return np.linalg.solve(x.T @ x, x.T @ frame["y"].to_numpy())[1]
+
+
+def glum(path):
+    import pandas as pd
+    from glum import GeneralizedLinearRegressor
+
+    frame = pd.read_csv(path, dtype=dict.fromkeys(["g0", "g1", "g2"], "category"))
+    model = GeneralizedLinearRegressor(family="normal", alpha=0, drop_first=True)
+    return model.fit(frame.drop(columns="y"), frame["y"]).coef_[1]
+
+
+def pyfixest(path):
+    import pandas as pd
+    import pyfixest as pf
+
+    return pf.feols("y ~ x0 + x1 | g0 + g1", pd.read_csv(path)).coef()["x1"]
+
+
+def polars_predict(path, model, output):
+    import json
+
+    import polars as pl
+
+    with open(model) as stream:
+        theta = json.load(stream)["theta"]
+    intercept = theta.pop("intercept")
+    predicted = intercept + pl.sum_horizontal(pl.col(name) * v for name, v in theta.items())
+    pl.scan_csv(path).with_columns(predicted_y=predicted).sink_csv(output)
+    return theta["x1"]
+
+
+if __name__ == "__main__":
+    print(float(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,170 @@
+"""Prints the tables of docs/benchmarks.md: python -m tests.benchmarks.run [NAME...]
+
+A name is a workload, or one of the sections untidy, doors, frames and cluster.
+"""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tests.benchmarks import data
+from tests.benchmarks.timing import best_call, best_of, run
+
+PEERS = f"python {Path(__file__).with_name('peers.py')}"
+MODEL, OURS, THEIRS = (data.FOLDER / name for name in ("model.json", "ours.out", "theirs.out"))
+WORKLOADS = {  # linfit's options, and the peers
+    "tiny": ("", ["sklearn"]),
+    "tall": ("", ["polars", "sklearn"]),
+    "wide": ("", ["polars", "sklearn"]),
+    "categories": ("", ["glum"]),
+    "million": ("--categorical g0,g1 --ridge 1", ["pyfixest"]),
+}
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def report(name, results):
+    ours = results.pop("linfit")
+    for peer, theirs in results.items():
+        row(name, ours, peer, theirs, f"{theirs.seconds / ours.seconds:.2f}×")
+
+
+def workload(name):
+    options, peers = WORKLOADS[name]
+    path = data.file(name)
+    fit = f"linfit fit {path} {options}"
+    results = best_of({"linfit": fit} | {peer: f"{PEERS} {peer} {path}" for peer in peers})
+    model = json.loads(run(f"{fit} --format json").output)
+    if name == "million":
+        check_is_ridge_minimum(path, model)
+        model = json.loads(run(f"linfit fit {path} --categorical g0,g1 --format json").output)
+    for peer in peers:
+        theirs = float(results[peer].output)
+        assert math.isclose(model["theta"]["x1"], theirs, rel_tol=1e-5), (name, peer, theirs)
+    report(name, results)
+
+
+def check_is_ridge_minimum(path, model):
+    """pyfixest has no ridge, so check from the rows that Xᵀe = λθ for every term."""
+    frame, theta = pl.read_csv(path), model["theta"]
+    table = pl.DataFrame({"term": list(theta), "theta": list(theta.values())})
+    errors = frame["y"] - theta["intercept"] - sum(frame[x] * theta[x] for x in ("x0", "x1"))
+    terms = [f"{group}=" + frame[group] for group in ("g0", "g1")]
+    for names in terms:
+        errors -= names.replace_strict(table["term"], table["theta"])
+    for names in terms:
+        sums = pl.DataFrame({"term": names, "e": errors}).group_by("term").sum().join(table, "term")
+        assert (sums["e"] - sums["theta"]).abs().max() < 1e-6
+    assert abs(errors.dot(frame["x1"]) - theta["x1"]) < 1e-8 * frame["x1"].dot(frame["x1"])
+    assert model["converged"]
+
+
+def predict():
+    path = data.file("tall")
+    run(f"linfit fit {path} -o {MODEL}")
+    results = best_of(
+        {
+            "linfit": f"linfit predict {MODEL} {path} > {OURS}",
+            "polars": f"{PEERS} polars_predict {path} {MODEL} {THEIRS}",
+        }
+    )
+    ours, theirs = (pl.read_csv(out, columns="predicted_y").to_numpy() for out in (OURS, THEIRS))
+    np.testing.assert_allclose(ours, theirs, atol=1e-9)
+    OURS.unlink(), THEIRS.unlink()
+    report("predict", results)
+
+
+def untidy():
+    names = [
+        "clean",
+        "crlf",
+        "quoted",
+        "gaps",
+        "semicolons",
+        "iso-times",
+        "day-first-times",
+        "money",
+    ]
+    results = best_of({name: f"linfit fit {data.file(name)}" for name in names})
+    cost = {name: results[name].seconds / data.file(name).stat().st_size for name in names}
+    heading("File", "linfit", "Time per byte, against clean")
+    for name in names:
+        row(name, results[name], f"{cost[name] / cost['clean']:.2f}×")
+
+
+def doors():
+    tall = data.file("tall")
+    run(f"linfit fit {tall} -o {MODEL}")
+    commands = {"tall": f"linfit fit {tall}", "tall, from a pipe": f"cat {tall} | linfit fit"}
+    for option in "--method gd", "--cv 5", "--ridge auto", "--se hc3", "--missing mean", "--plot":
+        commands[f"tall, `{option}`"] = f"linfit fit {tall} {option}"
+    commands["tall, `compare`"] = f"linfit compare {tall} --alpha 0.1"
+    for option in "--score", "--interval prediction", "--keep x0", "--format json":
+        commands[f"tall, `predict {option}`"] = (
+            f"linfit predict {MODEL} {tall} {option} > /dev/null"
+        )
+    for name in "tenth", "narrow", "200-columns", "long-text", "clean", "gzip":
+        commands[name] = f"linfit fit {data.file(name)}"
+    commands["1000-files"] = f"linfit fit {data.file('1000-files')}/*.csv"
+    heading("Job", "linfit")
+    for name, command in commands.items():
+        row(name, best_of({name: command})[name])
+
+
+def frames():
+    import statsmodels.api as sm
+    from sklearn.linear_model import LinearRegression
+
+    import linfit
+
+    heading("Frame in memory", "linfit", "scikit-learn", "statsmodels")
+    for rows, features in (1000, 5), (2_000_000, 20), (100_000, 200):
+        frame = data.numeric(rows, features).to_pandas()
+        x, y = frame.drop(columns="y"), frame["y"]
+        calls = (
+            lambda frame=frame: linfit.fit(frame),
+            lambda x=x, y=y: LinearRegression().fit(x, y),
+            lambda x=x, y=y: sm.OLS(y, sm.add_constant(x)).fit().bse,
+        )
+        row(f"{rows:,} × {features}", *(f"{1e3 * best_call(call):,.1f} ms" for call in calls))
+
+
+def cluster():
+    from tests.dask_cluster import running_cluster
+
+    fit = f"linfit fit {data.file('tall')}"
+    heading("tall", "Time, and the client's memory")
+    row("local threads", best_of({"": fit})[""])
+    for workers in 1, 2:
+        with running_cluster(workers) as running:
+            result = best_of({"": f"{fit} --scheduler {running.address}"})[""]
+        row(f"Dask, {workers} × 1 thread", result)
+
+
+def main(names):
+    sections = {
+        "predict": predict,
+        "untidy": untidy,
+        "doors": doors,
+        "frames": frames,
+        "cluster": cluster,
+    }
+    heading("Workload", "linfit", "Peer", "Its time and memory", "linfit's speed")
+    for name in names or [*WORKLOADS, "predict", "untidy"]:
+        workload(name) if name in WORKLOADS else sections[name]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

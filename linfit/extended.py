@@ -116,18 +116,32 @@ def add_parts(addends: Sequence[Floats]) -> Floats:
     return sum(rest, first).parts
 
 
-def sum_by(groups: Ints, parts: Floats, size: int, exact: bool) -> Floats:
-    """Sum (parts, k, m) values into (parts, k, size), by the group of each of the m."""
+class Addends:
+    """(parts, k, m) values, made ready once to be summed by any grouping of the m."""
 
-    def totals(values: Floats) -> Floats:
-        return np.array([np.bincount(groups, row, size) for row in values], float)
+    def __init__(self, parts: Floats, exact: bool) -> None:
+        self._shape = 1 + exact, parts.shape[1]
+        self._rows = parts[0]
+        if exact:
+            high, low = _split(parts[0], np.abs(parts[0]).sum(axis=1, keepdims=True), 50)
+            self._rows = np.vstack([high, low + parts[1] if len(parts) == 2 else low])
+        # A sparse product sums many rows in one sweep. For a few, it is not worth its import.
+        self._is_bulk = len(self._rows) > 4 and self._rows.size > 1 << 17
+        if self._is_bulk:
+            self._rows = np.asfortranarray(self._rows)
 
-    if not exact:
-        return totals(parts[0])[None]
-    high, low = _split(parts[0], np.abs(parts[0]).sum(axis=1, keepdims=True), 50)
-    if len(parts) == 2:
-        low += parts[1]
-    return _two_sum(totals(high), totals(low)).parts
+    def sum_by(self, groups: Ints, size: int) -> Floats:
+        """The (parts, k, size) sums."""
+        if self._is_bulk:
+            from scipy.sparse import csc_array
+
+            entries = np.ones(len(groups)), groups, np.arange(len(groups) + 1, dtype=groups.dtype)
+            totals = (csc_array(entries, (size, len(groups))) @ self._rows.T).T
+        else:
+            groups = groups.astype(np.intp, copy=False)
+            totals = np.array([np.bincount(groups, row, size) for row in self._rows], float)
+        parts: Floats = totals.reshape(*self._shape, size)
+        return _two_sum(*parts).parts if len(parts) == 2 else parts
 
 
 class SplitMatrix:

@@ -10,9 +10,10 @@ import fsspec
 
 import linfit
 from linfit import progress
-from linfit.design.passes import Pass, Result, Tape, cores
+from linfit.design.passes import Pass, Result, Tape
 from linfit.errors import DataError, LinfitError
 from linfit.options import ReadOptions
+from linfit.parallel import cores
 from linfit.reading.csv_file import CsvFile, Span
 from linfit.reading.csv_table import CsvTable
 from linfit.reading.rows import Table

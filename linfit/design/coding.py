@@ -82,7 +82,7 @@ class Coding:
         places = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )
-        return np.asarray(np.where(found < 0, UNSEEN, places)[np.asarray(coded.indices)])
+        return np.where(found < 0, UNSEEN, places).take(np.asarray(coded.indices))
 
     def place(self, matrix: Matrix) -> "Placed":
         places = [self.locate(k, group.labels) for k, group in enumerate(matrix.groups)]

@@ -1,22 +1,17 @@
 """One pass over the data, and running it on this machine's cores."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
-from itertools import chain, islice
 from typing import Generic, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from linfit.design.digest import Claim
+from linfit.parallel import in_parallel
 from linfit.reading.rows import Block, Rows, Selection, Table
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 _BACKLOG_BYTES = 8 << 20
-_MOST_THREADS = 16  # past this the one thread that reads the bytes cannot keep up
+_LONG_BACKLOG_BYTES = 384 << 20  # where levels are so many that merging hardly shrinks them
 
 
 @dataclass(frozen=True)
@@ -37,7 +32,12 @@ class Pass(Generic[Result]):
         for result in results:
             if room < 0:
                 batch = [self.merge(batch)]
-                room = _BACKLOG_BYTES + 8 * self.size(batch[0])[1]
+                total = self.size(batch[0])[1]
+                room = (
+                    _LONG_BACKLOG_BYTES + 2 * total
+                    if total > 4 << 20
+                    else _BACKLOG_BYTES + 8 * total
+                )
             batch.append(result)
             room -= sum(self.size(result)) + (1 << 16)
         return self.merge(batch) if batch else None
@@ -100,30 +100,3 @@ class Threads:
         total = work.reduce(in_parallel(process, linked()))
         assert total is not None, "a table has at least one row"
         return total
-
-
-def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _MOST_THREADS)
-
-
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map on all cores, in order, with only a few items in memory at a time."""
-    items = iter(items)
-    opening = list(islice(items, 2))
-    if len(opening) < 2:
-        yield from map(function, opening)
-        return
-    items, pool = chain(iter(opening), items), ThreadPoolExecutor(cores())
-    del opening
-    running: deque[Future[Result]] = deque()
-    try:
-        with threadpool_limits(1, "blas"):  # the blocks keep every core busy already
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) > cores() + 1:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -10,9 +11,10 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Texts
 from linfit.design.matrix import Matrix
-from linfit.extended import add_parts, products, sum_by, two_product
+from linfit.extended import Addends, add_parts, products, two_product
+from linfit.parallel import in_parallel
 
-_PROBE_ROWS = 2000
+_PROBE_ROWS, _MANY_LABELS = 1000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class Cross:
     sums: Floats  # (parts, 1, entries)
 
 
+Crosses = dict[tuple[int, int], Cross]  # by the indices of the two grouped terms
+
+
 @dataclass(frozen=True)
 class Summary:
     rows: int
@@ -40,7 +45,7 @@ class Summary:
     products: Floats | None  # (parts, d, d), of the dense columns
     held: list[Floats]  # or, where d × d is too much, the columns themselves, times √w
     levels: list[Levels]
-    crosses: dict[tuple[int, int], Cross]
+    crosses: Crosses
     exact: bool  # whether sums are kept in extended precision
 
     @property
@@ -59,7 +64,7 @@ def summarise(matrix: Matrix, exact: bool, hold_rows: bool = False) -> Summary:
         group.values if root is None else root if group.values is None else root * group.values
         for group in matrix.groups
     ]
-    ones, own = np.broadcast_to(1.0, (1, count)), np.arange(count, dtype=np.int32)
+    ones = np.broadcast_to(1.0, (1, count))
 
     def times(values: Floats | None, factor: Floats | None) -> Floats:
         values = ones if values is None else np.atleast_2d(values)
@@ -67,25 +72,32 @@ def summarise(matrix: Matrix, exact: bool, hold_rows: bool = False) -> Summary:
             return values[None]
         return two_product(values, factor).parts if exact else (values * factor)[None]
 
-    summary = Summary(
+    # Where labels hardly repeat within a block, it is much quicker to unify many blocks at once.
+    is_deferred = not exact and any(_seldom_repeat(group.labels) for group in matrix.groups)
+    plain = cache(lambda: Addends(dense[None], exact))  # shared by terms whose entries are all 1
+    levels, codes = [], []
+    for group, entry in zip(matrix.groups, entries):
+        own = Levels(group.labels, times(dense, entry), times(entry, entry))
+        if is_deferred:
+            levels.append(own)
+            codes.append(np.arange(count, dtype=np.int32))
+        else:
+            compacted, (code,) = _unify([own], exact, plain() if entry is None else None)
+            levels.append(compacted)
+            codes.append(code)
+    crosses = {
+        (a, b): Cross(codes[a], codes[b], times(entries[a], entries[b]))
+        for a, b in combinations(range(len(entries)), 2)
+    }
+    return Summary(
         rows=count,
         log_weights=0.0 if weights is None else float(np.log(weights[weights > 0]).sum()),
         products=None if hold_rows else products(dense, exact),
         held=[dense] if hold_rows else [],
-        levels=[
-            Levels(group.labels, times(dense, entry), times(entry, entry))
-            for group, entry in zip(matrix.groups, entries)
-        ],
-        crosses={
-            (a, b): Cross(own, own, times(entries[a], entries[b]))
-            for a, b in combinations(range(len(entries)), 2)
-        },
+        levels=levels,
+        crosses=crosses if is_deferred else _compacted(crosses, levels, exact),
         exact=exact,
     )
-    # Where labels hardly repeat within a block, it is much quicker to unify many blocks at once.
-    if not exact and any(_seldom_repeat(group.labels) for group in matrix.groups):
-        return summary
-    return merge([summary])
 
 
 def _seldom_repeat(labels: Texts) -> bool:
@@ -94,44 +106,50 @@ def _seldom_repeat(labels: Texts) -> bool:
 
 def merge(parts: Sequence[Summary]) -> Summary:
     """One summary of all the rows, in which no label repeats."""
-    exact = parts[0].exact
-    unified = [_unify(group, exact) for group in zip(*(part.levels for part in parts))]
-    crosses = {}
+    exact, terms = parts[0].exact, zip(*(part.levels for part in parts))
+    is_large = sum(len(levels.labels) for part in parts for levels in part.levels) > _MANY_LABELS
+    unify = partial(_unify, exact=exact)
+    unified = list(in_parallel(unify, terms) if is_large else map(unify, terms))
+    levels, crosses = [levels for levels, _ in unified], {}
     for a, b in parts[0].crosses:
-        (levels_a, codes_a), (levels_b, codes_b) = unified[a], unified[b]
         pieces = [part.crosses[a, b] for part in parts]
-        cross = Cross(
-            _join([codes[piece.first] for codes, piece in zip(codes_a, pieces)]),
-            _join([codes[piece.second] for codes, piece in zip(codes_b, pieces)]),
+        crosses[a, b] = Cross(
+            _join([codes[piece.first] for codes, piece in zip(unified[a][1], pieces)]),
+            _join([codes[piece.second] for codes, piece in zip(unified[b][1], pieces)]),
             _join([piece.sums for piece in pieces]),
         )
-        shape = len(levels_a.labels), len(levels_b.labels)
-        worthwhile = exact or shape[0] * shape[1] <= 4 * len(cross.first)
-        crosses[a, b] = add_repeats(cross, shape, exact) if worthwhile else cross
     dense = [part.products for part in parts if part.products is not None]
     return Summary(
         rows=sum(part.rows for part in parts),
         log_weights=sum(part.log_weights for part in parts),
         products=add_parts(dense) if dense else None,
         held=[columns for part in parts for columns in part.held],
-        levels=[levels for levels, _ in unified],
-        crosses=crosses,
+        levels=levels,
+        crosses=_compacted(crosses, levels, exact),
         exact=exact,
     )
 
 
-def _unify(parts: Sequence[Levels], exact: bool) -> tuple[Levels, list[Ints]]:
+def _unify(
+    parts: Sequence[Levels], exact: bool, sums: Addends | None = None
+) -> tuple[Levels, list[Ints]]:
     """The levels of several summaries as one, and where each summary's own levels went."""
-    coded = pc.dictionary_encode(pa.chunked_array([part.labels for part in parts]))
-    coded = coded.combine_chunks()
+    coded = pc.dictionary_encode(pa.concat_arrays([part.labels for part in parts]))
     codes, size = np.asarray(coded.indices), len(coded.dictionary)
-    groups = codes.astype(np.intp)
-    levels = Levels(
-        coded.dictionary,
-        sum_by(groups, _join([part.sums for part in parts]), size, exact),
-        sum_by(groups, _join([part.squares for part in parts]), size, exact),
-    )
+    sums = sums or Addends(_join([part.sums for part in parts]), exact)
+    squares = Addends(_join([part.squares for part in parts]), exact)
+    levels = Levels(coded.dictionary, sums.sum_by(codes, size), squares.sum_by(codes, size))
     return levels, np.split(codes, np.cumsum([len(part.labels) for part in parts[:-1]], dtype=int))
+
+
+def _compacted(crosses: Crosses, levels: Sequence[Levels], exact: bool) -> Crosses:
+    """With repeated entries added up, unless so few can repeat that it would only cost time."""
+    result = {}
+    for (a, b), cross in crosses.items():
+        shape = len(levels[a].labels), len(levels[b].labels)
+        worthwhile = exact or shape[0] * shape[1] <= 4 * len(cross.first)
+        result[a, b] = add_repeats(cross, shape, exact) if worthwhile else cross
+    return result
 
 
 def add_repeats(cross: Cross, shape: tuple[int, int], exact: bool) -> Cross:
@@ -142,7 +160,7 @@ def add_repeats(cross: Cross, shape: tuple[int, int], exact: bool) -> Cross:
     else:
         cells, entries = np.unique(keys, return_inverse=True)
     first, second = np.divmod(cells, max(shape[1], 1))
-    sums = sum_by(entries, cross.sums, len(cells), exact)
+    sums = Addends(cross.sums, exact).sum_by(entries, len(cells))
     return Cross(first.astype(np.int32), second.astype(np.int32), sums)
 
 

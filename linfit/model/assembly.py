@@ -71,7 +71,7 @@ class Assembler:
             for batch in summary.held[1:]:
                 block = add_parts([block, products(batch, summary.exact)])
         if not places and dense[0] == 0:
-            return FullGram(Extended.of_parts(block))
+            return FullGram(Extended.of_parts(block), summary.exact)
         gram = np.zeros((len(block), len(self.coding) + 2, len(self.coding) + 2))
         gram[:, dense[:, None], dense] = block
         for levels, place in zip(summary.levels, places):
@@ -82,7 +82,7 @@ class Assembler:
                 cross = add_repeats(cross, (len(places[a]), len(places[b])), exact=False)
             first, second = places[a][cross.first], places[b][cross.second]
             gram[:, first, second] = gram[:, second, first] = cross.sums[:, 0]
-        return FullGram(Extended.of_parts(gram[:, :-1, :-1]))
+        return FullGram(Extended.of_parts(gram[:, :-1, :-1]), summary.exact)
 
     def _pieces(self, summary: Summary, places: Sequence[Ints], diagonal: Floats) -> PiecewiseGram:
         own = slice(0 if self.coding.design.has_intercept else 1, None)  # without or with the ones
@@ -112,11 +112,10 @@ def _sparse(summary: Summary, places: Sequence[Ints], size: int) -> Any:
     ]
     rows, columns, values = (np.concatenate(arrays) for arrays in zip(*pieces))
     values[(rows < 0) | (columns < 0)] = 0  # baselines
-    indices = (
-        rows.clip(0).astype(np.int32, copy=False),
-        columns.clip(0).astype(np.int32, copy=False),
-    )
-    return coo_array((values, indices), shape=(size, size))
+    matrix = coo_array((values, (rows.clip(0), columns.clip(0))), shape=(size, size))
+    # By rows, products jump about in one vector instead of two. Repeats need not be added up.
+    matrix.has_canonical_format = True
+    return matrix.tocsr()
 
 
 def penalised(problem: Problem, coding: Coding, ridge: float, standardize: bool) -> Problem:

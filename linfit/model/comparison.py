@@ -9,13 +9,13 @@ import numpy as np
 
 from linfit.arrays import Floats
 from linfit.design.coding import Coding
-from linfit.design.passes import cores
 from linfit.model.convergence import rule_name, settings_for, why_diverged, why_not_converged
 from linfit.model.data_notices import data_notices
 from linfit.model.fitting import choose_ridge, solver_notices
 from linfit.model.planning import DIAGNOSIS_TERMS, normal_shortfall
 from linfit.model.study import Study
 from linfit.notices import Notice, count
+from linfit.parallel import cores
 from linfit.solver import normal
 from linfit.solver.descent import Settings, descend, scaled_error
 from linfit.solver.factor import Factor

@@ -95,7 +95,7 @@ def _levels(study: Study) -> Iterator[Notice]:
 
 def _case_twins(labels: Texts) -> list[str]:
     lowered = pc.utf8_lower(labels)
-    if lowered.equals(labels):
+    if lowered.equals(labels) or pc.utf8_upper(labels).equals(labels):
         return []
     codes = np.asarray(pc.dictionary_encode(lowered).indices)
     twins = labels.filter(np.bincount(codes)[codes] > 1).to_pylist()

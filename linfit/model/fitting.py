@@ -159,7 +159,7 @@ class _Solved:
         assert self.factor
         root = self.problem.basis.times(spread.root)
         root = normal.without_redundant(self.problem, self.factor, root)
-        return np.where(self.factor.kept, np.hypot.reduce(root, axis=1, initial=0.0), np.nan)
+        return np.where(self.factor.kept, np.sqrt(np.vecdot(root, root)), np.nan)
 
     def _recipe(self, spread: Covariance | None) -> Recipe:
         study, tally = self.study, self.study.digest.tally

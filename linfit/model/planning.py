@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from linfit import memory
-from linfit.design.passes import Runner, cores
+from linfit.design.passes import Runner
 from linfit.errors import DataError, UsageError
 from linfit.notices import count
 from linfit.options import Options
+from linfit.parallel import cores
 
 DIAGNOSIS_TERMS = 500  # up to here descent shares the factorisation, and models keep intervals
 NORMAL_TERMS = 3000  # beyond this, descent is the quicker
@@ -46,7 +47,7 @@ def choose_method(terms: int, options: Options) -> tuple[Literal["normal", "gd"]
     if any(setting is not None for setting in (options.init, options.iterations, options.tol)):
         return "gd", "its options were given"
     if shortfall:
-        return "gd", f"with the normal equation, {shortfall}"
+        return "gd", f"the normal equation is out of reach: {shortfall}"
     if terms > NORMAL_TERMS:
         return "gd", f"it is the quicker at {count(terms, 'term')}"
     return "normal", f"it is exact, and quick at {count(terms, 'term')}"

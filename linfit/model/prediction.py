@@ -10,13 +10,13 @@ import pandas as pd
 
 from linfit.arrays import Floats
 from linfit.design.expressions import columns_in, describe, evaluate
-from linfit.design.passes import in_parallel
 from linfit.errors import DataError
 from linfit.model.new_data import open_file, open_frame
 from linfit.model.predictor import Cause, Predicted, Predictor, cause_notices
 from linfit.model.results import Fit
 from linfit.notices import Notice, note, warning
 from linfit.options import PredictOptions
+from linfit.parallel import in_parallel
 from linfit.reading.columns import unique_names
 from linfit.reading.csv_file import CsvFile
 from linfit.reading.csv_table import mixed_decimals

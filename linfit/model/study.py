@@ -128,7 +128,7 @@ class Study:
     def factorised(self, ridge: float) -> tuple[Problem, Factor]:
         """The full problem, summarised afresh if it is too ill-conditioned for the first try."""
         problem = self.problem(True, ridge)
-        factor = factorise(problem, self.plan.exact)
+        factor = factorise(problem)
         if factor.had_suspects and self.table.can_reread():
             centres = self._better_centres(problem)
             if centres or not self.plan.exact:
@@ -137,7 +137,7 @@ class Study:
                 del problem, factor
                 self._summarise()
                 problem = self.problem(True, ridge)
-                factor = factorise(problem, exact=True)
+                factor = factorise(problem)
         return problem, factor
 
     def _better_centres(self, problem: Problem) -> dict[Expression, float]:
@@ -168,7 +168,7 @@ class Study:
     def squared_error(self, problem: Problem, coefficients: Extended) -> float:
         """Σw·e²: from the summary, unless the fit is so close that its digits cancel there."""
         total = problem.squared_error(coefficients)
-        least = 1e-12 if self.plan.exact and problem.is_full else 1e-6
+        least = 1e-12 if problem.is_exact else 1e-6
         if total >= least * problem.gram.diagonal[-1] or not self.table.can_reread():
             return total
         return float(self.revisit(partial(_squared_errors, coefficients.high), add_arrays))

@@ -73,7 +73,7 @@ def _time(width: int) -> Timing:
 
     start = time.perf_counter()
     problem = assembler.problem(summary, full=True)
-    exact = normal.solve(problem, factorise(problem, exact=False))
+    exact = normal.solve(problem, factorise(problem))
     middle = time.perf_counter()
     descent = descend(assembler.problem(summary, full=False), None, Settings(tolerance=1e-8))
     seconds = middle - start, time.perf_counter() - middle

@@ -61,7 +61,7 @@ class Folds:
             return descend(
                 problem, None, Settings(iterations=2000, tolerance=1e-6)
             ).coefficients, None
-        factor = factorise(problem, study.plan.exact)
+        factor = factorise(problem)
         return normal.solve(problem, factor).coefficients, factor
 
     def _errors(self, ridges: Floats) -> Floats:

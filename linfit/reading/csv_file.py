@@ -96,8 +96,9 @@ class CsvFile:
             try:
                 for data in cut_blocks(stream, separator, max(size, 2), total):
                     if held and (has_cell.search(data) or len(held) > size + MAX_RECORD_BYTES):
-                        yield Passage(name, self.layout, held, line, False)
-                        held, line = b"", line + count_lines(held)
+                        passage = Passage(name, self.layout, held, line, False)
+                        held, line = b"", line + passage.lines
+                        yield passage
                     held += data
                     progress.tell(f"Reading {name}", self._share_read(raw))
             except Overlong as overlong:

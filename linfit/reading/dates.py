@@ -68,10 +68,8 @@ def read_dates(cells: Texts, form: str) -> Floats:
     """Each trimmed cell in days, or NaN where it is not a date. A time may follow the date."""
     if form == ISO:
         with suppress(pa.ArrowInvalid):  # Arrow is many times quicker, but takes all or nothing
-            return (
-                np.asarray(cells.cast(pa.timestamp("us")).cast("int64"), float)
-                / _MICROSECONDS_A_DAY
-            )
+            microseconds: Floats = np.asarray(cells.cast(pa.timestamp("us")).cast("int64"))
+            return microseconds / _MICROSECONDS_A_DAY
     coded = pc.dictionary_encode(cells)
     # The shape keeps out what pandas would take for a date: a bare number, or "today".
     unread = matches(coded.dictionary, f"^{PATTERN}$" if form == ISO else "[0-9]")

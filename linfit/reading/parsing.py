@@ -18,6 +18,7 @@ from linfit.arrays import Floats, Mask, Texts
 from linfit.errors import DataError
 from linfit.notices import Notice, count, excerpt, warning
 from linfit.reading import numbers
+from linfit.reading.grid import read_grid
 from linfit.reading.layout import Layout
 from linfit.reading.records import SPACES, Records, count_lines, matches, split_cells, squeeze
 from linfit.reading.rows import Converter, Rows
@@ -45,6 +46,10 @@ class Passage:
     data: bytes
     line: int
     last: bool
+
+    @cached_property
+    def lines(self) -> int:
+        return count_lines(self.data)
 
     @cached_property
     def records(self) -> Records:
@@ -231,6 +236,9 @@ class Parser:
         ]
         self.wanted = list(dict.fromkeys([*selection.numbers, *selection.labels, *labelled]))
         self.texts = list(set(self.wanted) - set(self.plain))
+        self._floats = self._positions(self.plain)
+        # Once a block proves not to be a grid, the others probably are not either.
+        self._expects_grid = bool(self.plain) and not self.texts and self.decimal == "."
 
     def read(self, passage: Passage) -> Rows:
         passage.check_text()
@@ -238,7 +246,7 @@ class Parser:
             rows = self.quickly(passage)
         except (pa.ArrowInvalid, Untidy, DataError):  # only the careful way knows the true line
             rows = self.carefully(passage)
-        multiline = b'"' in passage.data and len(rows) < count_lines(passage.data)
+        multiline = b'"' in passage.data and len(rows) < passage.lines
         rows.notices += passage.doubts(multiline)
         return rows
 
@@ -247,7 +255,12 @@ class Parser:
         return self.converter.rows(np.empty((0, passage.is_row.sum())), cells, cells, passage.place)
 
     def quickly(self, passage: Passage) -> Rows:
-        floats, texts = self._positions(self.plain), self._positions(self.texts)
+        layout, floats, texts = passage.layout, self._floats, self._positions(self.texts)
+        if self._expects_grid and not passage.totals and layout.width == len(layout.names):
+            grid = read_grid(passage.data, layout.separator, (passage.lines, layout.width), floats)
+            if grid is not None:
+                return self.converter.rows(grid, {}, {}, passage.place)
+            self._expects_grid = False
         table = passage.by_arrow(floats, texts, self.decimal)
         parsed = _as_floats(table, len(floats))
         # A row with no number in it may be blank or the header, and a count that is off means
@@ -255,7 +268,7 @@ class Parser:
         numberless = not floats or (
             np.isnan(parsed[0]).any() and np.isnan(parsed).all(axis=0).any()
         )
-        if numberless or passage.last or table.num_rows != count_lines(passage.data):
+        if numberless or passage.last or table.num_rows != passage.lines:
             kept = _rows_among_parsed(passage, table.num_rows)
             if not kept.all():
                 table, parsed = table.filter(kept), parsed[:, kept]

@@ -139,11 +139,9 @@ class Writer:
 def _without_excess(records: Records, width: int) -> Texts:
     """Each record's text, less any separators after its last column."""
     text, mark = records.text, re.escape(records.separator)
-    last = pc.utf8_slice_codeunits(text, -1)
-    if (
-        records.separator == SPACES
-        or not pc.any(pc.is_in(last, pa.array([records.separator, " ", '"']))).as_py()
-    ):
+    codes, mark_code = np.frombuffer(records.data, np.uint8), ord(records.separator)
+    last = codes[records.bounds[:-1] + np.asarray(pc.binary_length(text)) - 1]
+    if records.separator == SPACES or not np.isin(last, [mark_code, *b' "']).any():
         return text
     excess = records.cell_counts() - width
     for count in np.unique(excess[excess > 0]).tolist():

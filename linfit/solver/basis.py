@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linfit.arrays import Floats, Ints
-from linfit.extended import Extended, power_above, sum_by
+from linfit.extended import Addends, Extended, power_above
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Basis:
 
     def times(self, operand: Floats) -> Floats:
         """T times a vector or a matrix."""
+        if not len(self.rows):
+            return operand
         result = operand.copy()
         np.add.at(result, self.rows, (self.values.high * operand[self.columns].T).T)
         return result
@@ -44,7 +46,9 @@ class Basis:
         addends = self.values * vector[self.columns]
         # Sums of very different sizes are made alike, so that one grid suits them all.
         scale = power_above(np.bincount(groups, np.abs(addends.high)).astype(float))
-        sums = sum_by(groups, addends.parts[:, None] / scale[groups], len(touched), exact=True)
+        sums = Addends(addends.parts[:, None] / scale[groups], exact=True).sum_by(
+            groups, len(touched)
+        )
         result = vector.parts
         result[:, touched] = (vector[touched] + Extended(*sums[:, 0] * scale)).parts
         return Extended(*result)

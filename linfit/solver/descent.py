@@ -1,12 +1,15 @@
 """Gradient descent, and the judgement of how far it still is from the minimum."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from linfit import progress
 from linfit.arrays import Floats
 from linfit.solver.factor import Factor
+from linfit.solver.gram import PiecewiseGram
 from linfit.solver.normal import without_redundant
 from linfit.solver.problem import Problem, Solution, Status
 from linfit.solver.rules import Conjugate, Textbook
@@ -88,7 +91,10 @@ class _Gauge:
 
 
 def descend(problem: Problem, factor: Factor | None, settings: Settings) -> Solution:
-    with np.errstate(all="ignore"):  # a diverging run may overflow before it is stopped
+    # BLAS's idle threads would spin on the core that sparse products need.
+    is_sparse = isinstance(problem.gram, PiecewiseGram) and problem.gram.crosses is not None
+    blas = threadpool_limits(1, "blas") if is_sparse else nullcontext()
+    with blas, np.errstate(all="ignore"):  # a diverging run may overflow before it is stopped
         return _Descent(problem, factor, settings).run()
 
 

@@ -38,17 +38,16 @@ class Factor:
         return self.root @ (vector @ self.root)
 
 
-def factorise(problem: Problem, exact: bool) -> Factor:
-    """`exact` says whether the sums themselves were made in extended precision."""
-    builder = _Builder(problem, noise=1e-22 if exact else 1e-14)
+def factorise(problem: Problem) -> Factor:
+    builder = _Builder(problem)
     for start in range(0, len(problem), _PANEL):
         builder.extend(start, min(start + _PANEL, len(problem)))
     return builder.factor
 
 
 class _Builder:
-    def __init__(self, problem: Problem, noise: float) -> None:
-        self.problem, self.noise = problem, noise
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.noise = problem, 1e-22 if problem.is_exact else 1e-14
         self.matrix = problem.matrix()
         self.norms = np.sqrt(np.abs(self.matrix.diagonal()))
         self.factor = Factor(np.zeros(self.matrix.shape))
@@ -103,7 +102,8 @@ class _Builder:
         """The unexplained sum of squares at which a term is redundant."""
         size = float(np.square(relation * self.norms).sum())
         if self.problem.penalty is not None:
-            return 1e-27 * size  # only a λ that vanishes beside the data leaves H singular
+            # Only a λ that vanishes beside the data leaves H singular.
+            return (1e-27 if self.problem.is_exact else 1e-16) * size
         spreads = self.problem.spreads[:-1]
         widest = (relation**2 * spreads).max()
         return max(OF_OWN_SPREAD**2 * spreads[term], OF_WIDEST_TERM**2 * widest, self.noise * size)

@@ -1,6 +1,7 @@
 """[X y]ᵀ[X y] as something to multiply by: written out in full, or left in pieces."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from linfit.extended import Extended, SplitMatrix
 @dataclass(frozen=True)
 class FullGram:
     entries: Extended
+    exact: bool  # whether the sums were made in extended precision
 
     @property
     def diagonal(self) -> Floats:
@@ -23,7 +25,7 @@ class FullGram:
         return self.entries.high @ vector
 
     def times_precisely(self, vector: Extended) -> Extended:
-        return self._split @ vector
+        return self._split @ vector if self.exact else Extended.of(self.times(vector.high))
 
     @cached_property
     def _split(self) -> SplitMatrix:
@@ -42,6 +44,16 @@ class PiecewiseGram:
     crosses: Any  # a sparse matrix of the products between grouped terms, one triangle of it
 
     def times(self, vector: Floats) -> Floats:
+        if self.crosses is None:
+            return self._times_uncrossed(vector)
+        with ThreadPoolExecutor(1) as helper:  # a sparse product uses only one core
+            mirrored = helper.submit(self._transposed.dot, vector)
+            result = self._times_uncrossed(vector)
+            result += self.crosses @ vector
+            result += mirrored.result()
+        return result
+
+    def _times_uncrossed(self, vector: Floats) -> Floats:
         part = vector[self.dense_places]
         dense = np.zeros(len(part)) if self.dense is None else self.dense @ part
         for batch in self.rows:
@@ -50,9 +62,6 @@ class PiecewiseGram:
         for places, sums in self.level_sums:
             dense += sums @ vector[places]
             result[places] += part @ sums
-        if self.crosses is not None:
-            result += self.crosses @ vector
-            result += self._transposed @ vector
         result[self.dense_places] = dense
         return result
 

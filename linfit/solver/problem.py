@@ -37,6 +37,10 @@ class Problem:
     def is_full(self) -> bool:
         return isinstance(self.gram, FullGram)
 
+    @property
+    def is_exact(self) -> bool:
+        return isinstance(self.gram, FullGram) and self.gram.exact
+
     @cached_property
     def means(self) -> Floats:
         return self.sums / self.weight
@@ -63,19 +67,21 @@ class Problem:
         """T for all but the intercept, which is never penalised."""
         return self.basis.without_row(0) if self.has_intercept else self.basis
 
-    def _gram_times(self, vector: Floats) -> Floats:
-        return self.gram.times(np.append(vector, 0.0))[:-1]
+    def _gram_times(self, vector: Floats, target: float = 0.0) -> Floats:
+        return self.gram.times(np.append(vector, target))[:-1]
 
-    def times(self, vector: Floats) -> Floats:
-        """Hv."""
-        product = self._gram_times(vector)
+    def times(self, vector: Floats, target: float = 0.0) -> Floats:
+        """Hv + target·b."""
+        product = self._gram_times(vector, target)
         if self.penalty is not None:
             shift = self._penalised
             product += shift.transposed.times(self.penalty * shift.times(vector))
         return product
 
     def times_precisely(self, vector: Extended, target: float = 0.0) -> Floats:
-        """Hv + target·b, rounded only at the end."""
+        """The same, rounded only at the end, if the sums are precise enough for that to help."""
+        if not self.is_exact:
+            return self.times(vector.high, target)
         product = self.gram.times_precisely(vector.append(target))[:-1]
         if self.penalty is not None:
             shift = self._penalised
@@ -110,7 +116,7 @@ class Problem:
         """Σw·e²."""
         vector = coefficients.append(-1.0)
         product = self.gram.times_precisely(vector)
-        if self.is_full:
+        if self.is_exact:
             return max(math.fsum((vector * product).parts.ravel()), 0.0)
         return max(float(vector.high @ product.high), 0.0)
 

@@ -34,7 +34,7 @@ untidy = partial(plain, rows=2_000_000, features=20)
 
 def with_gaps(path):
     frame, random = numeric(2_000_000, 20), np.random.default_rng(0)
-    gaps = (pl.when(random.random(len(frame)) > 0.05).then(column) for column in frame)
+    gaps = (pl.when(pl.Series(random.random(len(frame)) > 0.05)).then(column) for column in frame)
     frame.select(gaps).write_csv(path, float_precision=4)
 
 

@@ -1,0 +1,46 @@
+"""Mapping a function on all of this machine's cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_MOST_THREADS = 16  # past this the one thread that reads the bytes cannot keep up
+_RECYCLED_BYTES = 31 << 20
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _MOST_THREADS)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map on all cores, in order, with only a few items in memory at a time."""
+    items = iter(items)
+    opening = list(islice(items, 2))
+    if len(opening) < 2:
+        yield from map(function, opening)
+        return
+    items, pool = chain(iter(opening), items), ThreadPoolExecutor(cores())
+    del opening
+    # Freeing one large array teaches the C allocator to recycle memory of up to that size, where
+    # it would otherwise fault in fresh pages for every block: a fifth of the time of a long read.
+    np.empty(_RECYCLED_BYTES, np.uint8)
+    running: deque[Future[Result]] = deque()
+    try:
+        with threadpool_limits(1, "blas"):  # the blocks keep every core busy already
+            for item in items:
+                running.append(pool.submit(function, item))
+                if len(running) > cores() + 1:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -101,4 +101,4 @@ def _shared_path(place: Any) -> str:
         "A cluster's workers cannot read standard input or a pipe on this machine. "
         "Give paths or URLs that they can see.",
     )
-    return str(place) if "://" in str(place) else os.path.abspath(place)
+    return str(place)

@@ -1,9 +1,11 @@
 """Runs passes on a Dask cluster. Dask schedules, retries and carries; the rows stay on workers."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 from typing import Any
+from uuid import uuid4
 
 import distributed
 import fsspec
@@ -85,7 +87,7 @@ class Cluster:
 
     def __init__(self, client: Any, patterns: Sequence[str], options: ReadOptions) -> None:
         self._client = client
-        shared = self._submit(_survey, patterns, options)
+        shared = self._submit(_survey, patterns, os.getcwd(), options)
         (table,) = self._gather([shared])  # names, kinds and layout; no rows
         self.table: Table = table
         surveys = [self._submit(_open, shared, index) for index in range(len(table.sources))]
@@ -120,7 +122,8 @@ class Cluster:
         return self._gather(level)[0]  # type: ignore[no-any-return]
 
     def _submit(self, function: Callable[..., object], *arguments: object) -> Any:
-        return self._client.submit(_guarded, function, *arguments, pure=False)
+        key = f"linfit-{getattr(function, '__name__', 'call').strip('_<>')}-{uuid4().hex}"
+        return self._client.submit(_guarded, function, *arguments, key=key)
 
     def _gather(self, futures: list[Any]) -> list[Any]:
         """The results, or the error of the earliest part that had one."""
@@ -139,15 +142,16 @@ class Cluster:
 
     def _wait(self, futures: list[Any]) -> None:
         seconds_without_workers = 0
-        while not all(future.done() for future in futures):
-            progress.tell("Working on the cluster")
-            try:
-                distributed.wait(futures, timeout=1)
-            except TimeoutError:
-                alone = not self._client.nthreads()
-                seconds_without_workers = alone * (seconds_without_workers + 1)
-                if seconds_without_workers > 6 * PATIENCE_SECONDS:  # time enough for a restart
-                    raise _no_workers(self._client) from None
+        for future in futures:
+            while not future.done():
+                progress.tell("Working on the cluster")
+                try:
+                    future.exception(timeout=1)
+                except TimeoutError:
+                    alone = not self._client.nthreads()
+                    seconds_without_workers = alone * (seconds_without_workers + 1)
+                    if seconds_without_workers > 6 * PATIENCE_SECONDS:  # enough for a restart
+                        raise _no_workers(self._client) from None
 
 
 def _guarded(function: Callable[..., object], *arguments: object) -> object:
@@ -159,11 +163,14 @@ def _guarded(function: Callable[..., object], *arguments: object) -> object:
         return type(error)(str(error))
 
 
-def _survey(patterns: Sequence[str], options: ReadOptions) -> CsvTable:
+def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> CsvTable:
+    """Paths are relative to the client's `folder`, and keep the names that the user gave."""
     sources = []
     for pattern in patterns:
         with read_errors(pattern):
-            system, path = fsspec.core.url_to_fs(pattern)
+            system, path = fsspec.core.url_to_fs(
+                pattern if "://" in pattern else os.path.join(folder, pattern)
+            )
             paths = [path] if system.isfile(path) else sorted(system.glob(path))
             paths = [found for found in paths if system.isfile(found)]
         if not paths:

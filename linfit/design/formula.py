@@ -79,7 +79,8 @@ class Formula:
         except (FormulaicError, SyntaxError, AttributeError, StopIteration, RecursionError):
             raise self._error("its brackets or operators are out of place") from None
         terms = (self._term(factor.expr for factor in term.factors) for term in parsed)
-        return list({frozenset(term): term for term in terms}.values())
+        distinct = {frozenset(term): term for term in terms}
+        return sorted(distinct.values(), key=len)  # main effects first, as in R
 
     def _term(self, factors: Iterable[str]) -> Term:
         powers: Counter[tuple[Expression, bool]] = Counter()

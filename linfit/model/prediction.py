@@ -77,7 +77,7 @@ class Prediction:
             return open_frame(data, self.fit.recipe, needed, self.options)
         source = data if isinstance(data, Source) else Source.of(data)
         file = open_file(source, self.fit.recipe, needed, self.options)
-        layout_notices = (notice for notice in file.notices if notice.code != "no-header")
+        layout_notices = (notice for notice in file.layout.notices if notice.code != "no-header")
         self._keep([*layout_notices, *mixed_decimals(file, self._selection)])
         return file
 

@@ -146,7 +146,7 @@ class Study:
         deviations = np.sqrt(problem.spreads / problem.weight)
         for term, place in zip(self.design.terms, self.coding.bounds):
             is_curved = is_linear(term) and term[0].source in curved
-            if is_curved and abs(problem.means[place]) > deviations[place] > 0:
+            if is_curved and 4 * abs(problem.means[place]) > deviations[place] > 0:
                 mean = problem.means[place] + term[0].centre
                 centres[term[0].source] = float(round_centres(mean, deviations[place]))
         return centres

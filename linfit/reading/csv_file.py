@@ -1,6 +1,5 @@
 """One CSV file: opened, surveyed, and cut into blocks."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,12 +7,12 @@ from typing import BinaryIO
 
 from linfit import progress
 from linfit.errors import DataError
-from linfit.notices import Notice, note
+from linfit.notices import note
 from linfit.options import ReadOptions
 from linfit.reading.columns import Column
 from linfit.reading.kinds import SAMPLE_BYTES, SAMPLE_ROWS
 from linfit.reading.layout import Layout, find_encoding, find_layout
-from linfit.reading.parsing import CsvBlock, Parser, Passage
+from linfit.reading.parsing import CsvBlock, Parser, Passage, opens_with_row
 from linfit.reading.records import MAX_RECORD_BYTES, Overlong, count_lines, cut_blocks
 from linfit.reading.rows import Converter, Selection
 from linfit.reading.source import Source, as_utf8, read_errors
@@ -41,12 +40,20 @@ class CsvFile:
     columns: list[Column] = field(default_factory=list)
 
     @staticmethod
-    def open(source: Source, options: ReadOptions, known: Collection[str] = ()) -> "CsvFile":
-        """Find the encoding and layout. A `known` column name marks the header."""
+    def open(
+        source: Source,
+        options: ReadOptions,
+        known: Collection[str] = (),
+        like: Layout | None = None,
+    ) -> "CsvFile":
+        """Find the encoding and layout. A `known` column name marks the header.
+
+        A file that begins just as the one laid out `like` this needs no second look.
+        """
         with _text(source, None) as (stream, _), read_errors(source.name):
             head, whole = _head(stream)
         encoding = options.encoding or find_encoding(source.name, head, whole)
-        is_utf8 = encoding in ("utf-8", "ascii")
+        is_utf8 = encoding == "utf-8"
         cr_ends = head.count(b"\r", 0, 1 << 20) > 2 * head.count(b"\n", 0, 1 << 20) + 1
         recode_from = ("utf-8" if cr_ends else None) if is_utf8 else encoding
         if recode_from:
@@ -56,9 +63,12 @@ class CsvFile:
             head = head[: head.rfind(b"\n") + 1]
         if not head and not whole:
             raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
-        blank = Layout(",", [], None, 0, 0, 1)
+        blank = Layout(",", [], None, 0, b"")
         Passage(source.name, blank, head, 1, False).check_text()
-        layout = find_layout(source.name, head, options, known)
+        if like and like.header and is_utf8 and head.startswith(like.preface):
+            layout = like
+        else:
+            layout = find_layout(source.name, head, options, known)
         if not is_utf8 and not options.encoding:
             message = f"{source.name} was read as {encoding}. --encoding overrides this."
             layout.notices.append(note("encoding", message))
@@ -85,7 +95,6 @@ class CsvFile:
         """Each is held back until the next one shows whether it has the file's last row."""
         span = span or Span(self.layout.offset, self.layout.line)
         name, separator = self.source.name, self.layout.separator
-        has_cell = re.compile(rb'[^\s\x1a"%b]' % re.escape(separator.encode()))
         held, line = b"", span.line
         with _text(self.source, self.recode_from) as (stream, raw), read_errors(name):
             if stream is raw and raw.seekable():
@@ -95,7 +104,9 @@ class CsvFile:
             total = None if span.stop is None else span.stop - span.start
             try:
                 for data in cut_blocks(stream, separator, max(size, 2), total):
-                    if held and (has_cell.search(data) or len(held) > size + MAX_RECORD_BYTES):
+                    if held and (
+                        opens_with_row(data, separator) or len(held) > size + MAX_RECORD_BYTES
+                    ):
                         passage = Passage(name, self.layout, held, line, False)
                         held, line = b"", line + passage.lines
                         yield passage
@@ -111,10 +122,6 @@ class CsvFile:
 
     def _share_read(self, raw: BinaryIO) -> float | None:
         return raw.tell() / self.source.size if self.source.size else None
-
-    @property
-    def notices(self) -> list[Notice]:
-        return self.layout.notices
 
 
 _TOO_LONG = (

@@ -38,6 +38,9 @@ class CsvTable:
             raise DataError(f"{self.name} has a header but no data rows.")
         separator = first.layout.separator if len(self.columns) > 1 else None
         self.columns = settle(sample, self.columns, separator, options)
+        self._is_plain = all(
+            c.kind == "text" or (c.plain and c.decimal == ".") for c in self.columns
+        )
         if len(self._opened) == 1:
             first.columns = self.columns
 
@@ -62,8 +65,9 @@ class CsvTable:
         return Sample(flat, len(self.columns), place, self.options.na)
 
     def _open(self, index: int) -> CsvFile:
-        known = {column.title for column in self.columns} - {""}
-        file = self._opened.get(index) or CsvFile.open(self.sources[index], self.options, known)
+        known, like = {column.title for column in self.columns} - {""}, self._opened[0].layout
+        file = self._opened.get(index)
+        file = file or CsvFile.open(self.sources[index], self.options, known, like)
         ours, theirs = {column.name for column in self.columns}, set(_names(file))
         if ours != theirs:
             differences = ("lacks", sorted(ours - theirs)), ("adds", sorted(theirs - ours))
@@ -77,6 +81,10 @@ class CsvTable:
     def file(self, index: int) -> CsvFile:
         """A file, with the table's kinds and its own way of writing them."""
         file = self._open(index)
+        # Between commas, a plain number can be written in one way only.
+        is_alike = file.layout is self._opened[0].layout and file.layout.separator == ","
+        if is_alike and index not in self._opened and self._is_plain:
+            file.columns = self.columns
         if not file.columns:
             known = {column.name: column for column in self.columns}
             adopt_kinds(file, [known[name] for name in _names(file)])
@@ -87,7 +95,7 @@ class CsvTable:
             yield from self.file(index).blocks(selection)
 
     def notices(self, selection: Selection) -> list[Notice]:
-        return [*self._opened[0].notices, *mixed_decimals(self.file(0), selection)]
+        return [*self._opened[0].layout.notices, *mixed_decimals(self.file(0), selection)]
 
     def allow_rereading(self, needed: bool) -> None:
         for source in self.sources:

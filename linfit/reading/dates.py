@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from linfit.errors import UsageError
 from linfit.reading.records import matches
 
 ISO = "ISO8601"
-_MICROSECONDS_A_DAY = 86_400e6
+_MICROSECONDS_A_DAY, _YEAR_1000 = 86_400e6, -354_285
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _TIMES = ("", *(joint + clock for joint in (" ", ", ") for clock in _CLOCKS))
 _DAY, _YEAR, _MONTH = "[0-9]{1,2}", "[0-9]{2}(?:[0-9]{2})?", "[A-Za-z]{3,9}"
@@ -74,9 +75,9 @@ def read_dates(cells: Texts, form: str) -> Floats:
     # The shape keeps out what pandas would take for a date: a bare number, or "today".
     unread = matches(coded.dictionary, f"^{PATTERN}$" if form == ISO else "[0-9]")
     days = np.full(len(unread), np.nan)
-    for variant in _variants(form):
+    for parse, variant in product((_by_arrow, _by_pandas), _variants(form)):
         if unread.any():
-            days[unread] = _parse(coded.dictionary.filter(unread), variant)
+            days[unread] = parse(coded.dictionary.filter(unread), variant)
             unread &= np.isnan(days)
     return days.take(np.asarray(coded.indices))
 
@@ -87,7 +88,16 @@ def _variants(form: str) -> list[str]:
     return [form] if form == ISO or re.search("%[HIMScXT]", form) else [form + t for t in _TIMES]
 
 
-def _parse(cells: Texts, form: str) -> Floats:
+def _by_arrow(cells: Texts, form: str) -> Floats:
+    """Ten times as quick as pandas, for the formats that it can be trusted with."""
+    if not re.fullmatch(r"(?:%[dmYyHMS]|\W)*", form) or not re.search("%d.*%[Yy]", form):
+        return np.full(len(cells), np.nan)
+    seconds = np.asarray(pc.strptime(cells, form, "s", error_is_null=True).cast("int64"), float)
+    days = seconds * 1e6 / _MICROSECONDS_A_DAY
+    return np.where(days > _YEAR_1000, days, np.nan)  # its %Y takes 24 for the year 24
+
+
+def _by_pandas(cells: Texts, form: str) -> Floats:
     try:
         stamps = pd.to_datetime(np.asarray(cells), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
@@ -97,5 +107,5 @@ def _parse(cells: Texts, form: str) -> Floats:
 
 
 def days_since_1970(stamps: pd.DatetimeIndex) -> Floats:
-    microseconds = stamps.as_unit("us").values.view(np.int64)
+    microseconds = stamps.as_unit("us").to_numpy("datetime64[us]").view(np.int64)
     return np.where(stamps.isna(), np.nan, microseconds / _MICROSECONDS_A_DAY)

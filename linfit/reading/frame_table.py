@@ -18,7 +18,7 @@ from linfit.reading.columns import Column, Kind, name_columns
 from linfit.reading.kinds import SAMPLE_ROWS, Sample, settle
 from linfit.reading.rows import Converter, Rows, Selection
 
-_BLOCK_CELLS = 1 << 19
+BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 19, 1000
 
 
 class FrameTable:
@@ -54,7 +54,7 @@ class FrameTable:
 
     def blocks(self, selection: Selection) -> Iterator["FrameBlock"]:
         converter = Converter(self.columns, selection, self.options.na)
-        step = max(_BLOCK_CELLS // len(self.columns), 1000)
+        step = max(BLOCK_CELLS // len(self.columns), LEAST_BLOCK_ROWS)
         return (
             FrameBlock(self, converter, at, at + step) for at in range(0, len(self.frame), step)
         )

@@ -8,8 +8,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from charset_normalizer import from_bytes
-
 from linfit.errors import DataError
 from linfit.notices import Notice, count, excerpt, listing, note
 from linfit.options import ReadOptions
@@ -18,7 +16,6 @@ from linfit.reading.records import SPACES, Records, split_cells
 
 MAX_COLUMNS = 500_000
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # of two that fit equally, the rarer in text wins
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SIGNATURES = {
     b"PK\x03\x04": "an Excel workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
@@ -40,10 +37,18 @@ class Layout:
     names: list[str]  # blank where the header gives none
     header: str | None  # as written
     width: int  # cells in a row: more than the names, if rows end in separators
-    offset: int  # where the rows start
-    line: int  # and on which line
+    preface: bytes  # all that comes before the rows
     notices: list[Notice] = field(default_factory=list)
     keeps_blank_rows: bool = False  # whether a full row of empty cells counts as a row
+
+    @property
+    def offset(self) -> int:
+        return len(self.preface)
+
+    @property
+    def line(self) -> int:
+        """Of the first row."""
+        return self.preface.count(b"\n") + 1
 
 
 def find_encoding(name: str, head: bytes, whole: bool) -> str:
@@ -53,7 +58,14 @@ def find_encoding(name: str, head: bytes, whole: bool) -> str:
     kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
     if kind:
         raise DataError(f"{name} is {kind}, not CSV text. Export or save the table as CSV.")
-    match = from_bytes(head, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if (
+        b"\0" not in head and head.decode(errors="ignore").encode() == head
+    ):  # asked, the library can prefer cp1252 even then
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    likely = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in head else ["cp1252"]
+    match = from_bytes(head, cp_isolation=likely, threshold=2, preemptive_behaviour=False).best()
     if match is None:
         raise DataError(
             f"{name} is a binary file, or text in an unusual encoding. "
@@ -200,8 +212,7 @@ def find_layout(name: str, head: bytes, options: ReadOptions, known: Collection[
         names=[_clean(cell) for cell in top.cells[:used]] if has_header else [""] * used,
         header=top.text if has_header else None,
         width=max(reading.width, used),
-        offset=offset,
-        line=head.count(b"\n", 0, offset) + 1,
+        preface=head[:offset],
         notices=notices,
     )
 

@@ -33,6 +33,13 @@ _NULLS = sorted(
 )
 
 
+def opens_with_row(data: bytes, separator: str) -> bool:
+    """Whether there is any filled cell, and the first is not the label of a totals row."""
+    mark = re.escape(separator.encode())
+    cell = re.search(rb'[^\s\x1a"%b][^\r\n"%b]{0,80}' % (mark, mark), data)
+    return bool(cell and not _TOTAL.fullmatch(cell[0].decode(errors="ignore").strip()))
+
+
 class Untidy(Exception):
     """Arrow cannot be trusted with this block."""
 

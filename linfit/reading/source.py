@@ -25,6 +25,10 @@ class Spool:
         self._pipe = pipe
         self._size = 0
         self._copy = tempfile.SpooledTemporaryFile(max_size=16 << 20)  # noqa: SIM115
+        with suppress(ImportError, AttributeError, OSError):  # on Linux, read a megabyte at a time
+            import fcntl
+
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
         weakref.finalize(self, _discard, self._copy)
 
     def open(self) -> BinaryIO:
@@ -34,7 +38,10 @@ class Spool:
         if position < self._size:
             self._copy.seek(position)
             return self._copy.read(size)
-        data = self._pipe.read(size)
+        # Whatever has arrived, since a read that waits to be full is deaf to Ctrl-C meanwhile.
+        # The first read does wait: it must hold the mark of any compression.
+        read = getattr(self._pipe, "read1", self._pipe.read) if position else self._pipe.read
+        data: bytes = read(size if position else min(size, 8))
         if self.whole:
             self._keep(data)
         return data

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
@@ -16,13 +16,13 @@ def as_json(document: Any) -> bytes:
     return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
-def number_cells(values: Floats, decimal: str = ".") -> Texts:
+def number_cells(values: Floats, decimal: str = ".", blank: bytes = b"") -> Texts:
     """The shortest text of each value, and blank for NaN. orjson is 5 times as fast as Arrow."""
     if not len(values):
         return pa.array([], pa.string())
     text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     if not np.isfinite(values).all():
-        text = text.replace(b"null", b"")
+        text = text.replace(b"null", blank)
     cells = pc.split_pattern(pa.array([text], pa.string()), ",").flatten()
     return cells if decimal == "." else pc.replace_substring(cells, ".", decimal)
 
@@ -49,11 +49,34 @@ def lines(columns: Sequence[Texts], separator: str) -> bytes:
         return b""
     if not others:  # an empty line would be no row at all
         last = pc.if_else(pc.equal(last, ""), '""', last)
-    joined = pc.binary_join_element_wise(
-        *others, pc.binary_join_element_wise(last, "\n", ""), separator
-    )
-    end = np.frombuffer(joined.buffers()[1], np.int32)[len(joined)]
-    return joined.buffers()[2][:end]  # type: ignore[no-any-return]
+    ended = pc.binary_join_element_wise(last, "\n", "")
+    return _end_to_end(pc.binary_join_element_wise(*others, ended, separator))
+
+
+def _as_texts(values: Any) -> Texts:
+    return values if isinstance(values, pa.Array) else pa.array(values, pa.string())
+
+
+def _end_to_end(texts: Texts) -> bytes:
+    """The texts as the one run of bytes that they already are."""
+    offsets = np.frombuffer(texts.buffers()[1], np.int32)[texts.offset :]
+    return cast(bytes, texts.buffers()[2][offsets[0] : offsets[len(texts)]])
+
+
+def json_objects(columns: Mapping[str, Any]) -> bytes:
+    """One object for each row of columns of numbers or text, with a comma and a line between."""
+    pieces, before = [], "{"
+    for key, values in columns.items():
+        is_number = isinstance(values, np.ndarray) and values.dtype == float
+        cells = number_cells(values, blank=b"null") if is_number else _as_texts(values)
+        if not len(cells):
+            return b""
+        codes, quote = np.frombuffer(_end_to_end(cells), np.uint8), "" if is_number else '"'
+        if ((codes < 32) | (codes == ord('"')) | (codes == ord("\\"))).any():
+            cells = pa.array([orjson.dumps(text)[1:-1].decode() for text in cells.to_pylist()])
+        pieces += [f"{before}{orjson.dumps(key).decode()}:{quote}", cells]
+        before = f"{quote},"
+    return bytes(_end_to_end(pc.binary_join_element_wise(*pieces, f"{before[:-1]}}},\n", "")))[:-2]
 
 
 def as_csv(columns: Mapping[str, Any]) -> bytes:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,7 +17,7 @@ from linfit.reading.columns import Names
 from linfit.reading.csv_file import CsvFile
 from linfit.reading.parsing import CsvBlock
 from linfit.reading.records import SPACES, Records
-from linfit.report.delimited import inert, lines, number_cells, quoted
+from linfit.report.delimited import inert, json_objects, lines, number_cells, quoted
 from linfit.report.sheet import Sheet, markdown_row
 from linfit.report.text import number
 
@@ -92,16 +91,12 @@ class Writer:
         cells = number_cells(values, self.decimal)
         return quoted(cells, self.separator) if self.separator in (self.decimal, SPACES) else cells
 
-    def _records(self, batch: Batch) -> list[tuple[Any, ...]]:
-        passed = (cells.to_pylist() for cells in self._cells(batch))
-        return list(zip(*passed, *(values.tolist() for values in batch.added.values())))
-
     def json(self) -> Iterator[bytes]:
         """An array with one object for each row. Cells that pass through stay text."""
         keys = [*(column.name for column in self.passed), *self.prediction.added_names]
 
         def render(batch: Batch) -> bytes:
-            return b",\n".join(orjson.dumps(dict(zip(keys, row))) for row in self._records(batch))
+            return json_objects(dict(zip(keys, [*self._cells(batch), *batch.added.values()])))
 
         joint = b"[\n"
         for text in filter(None, self.prediction.batches(render)):
@@ -110,9 +105,9 @@ class Writer:
         yield b"\n]\n" if joint == b",\n" else b"[]\n"
 
     def _readable(self, batch: Batch) -> list[list[str]]:
-        return [
-            [c if isinstance(c, str) else number(c) for c in row] for row in self._records(batch)
-        ]
+        passed = (cells.to_pylist() for cells in self._cells(batch))
+        rows = zip(*passed, *(values.tolist() for values in batch.added.values()))
+        return [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
 
     def markdown(self) -> Iterator[bytes]:
         headers = [*self.titles, *self.prediction.added_names]

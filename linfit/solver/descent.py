@@ -16,6 +16,7 @@ from linfit.solver.rules import Conjugate, Textbook
 
 DEFAULT_ITERATIONS = 100_000
 _PROMISE, _AIM = 1e-8, 1e-10  # by default: what "converged" means, and where descent stops
+_FINE_AIM = 1e-14  # or here, where further digits cost only a few cheap steps
 _EVERY_STEP_UNTIL = 2000
 
 
@@ -109,7 +110,8 @@ class _Descent:
         )
         self.alpha = (settings.alpha or self.textbook.largest_alpha / 2) if self.textbook else None
         self.limit = settings.limit
-        self.aim = _AIM if settings.tolerance is None else settings.tolerance
+        aim = _FINE_AIM if factor and not self.textbook else _AIM
+        self.aim = aim if settings.tolerance is None else settings.tolerance
         start = np.zeros(len(problem)) if settings.start is None else settings.start
         start = without_redundant(problem, factor, start) if factor else start
         self.position = problem.coefficients_of(start)

@@ -1,0 +1,80 @@
+"""What happens when the world around the command goes wrong."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from linfit.files import replacing
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and ulimit")
+FIT = "linfit fit sample_data/houses.csv"
+ROWS = b"1,2\n2,5\n3,5\n" * 100_000
+
+
+@pytest.mark.parametrize("command", [FIT, f"{FIT} --format json", "linfit predict m.json big.csv"])
+def test_a_closed_pipe_is_silent(shell, write, command):
+    write(b"x,y\n" + ROWS, "big.csv")
+    done = shell(f"linfit fit big.csv -o m.json > /dev/null; {command} | true")
+    assert all(line.startswith("note") for line in done.stderr.splitlines())
+
+
+@pytest.mark.parametrize("format", ["table", "json"])
+def test_a_full_standard_output(shell, format):
+    assert "No space left" in shell(f"{FIT} --format {format} > /dev/full", status=1).stderr
+
+
+def test_a_full_disk_leaves_the_old_model_and_no_draft(shell, write, tmp_path):
+    old = write("old", "m.json")
+    assert "Cannot write m.json" in shell(f"ulimit -f 1; {FIT} -o m.json", status=1).stderr
+    assert old.read_text() == "old"
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_pipe_needs_the_disk_only_if_it_is_read_twice(shell):
+    producer = "(echo x,y; yes $'1,2\\n2,5\\n3,5' | head -6000000 || true)"
+    assert "6,000,000 used" in shell(f"ulimit -f 1000; {producer} | linfit fit").stdout
+    assert "TMPDIR" in shell(f"ulimit -f 1000; {producer} | linfit fit --se hc1", status=1).stderr
+
+
+def test_replacing_keeps_links_and_permissions(write, tmp_path):
+    old = write("old")
+    old.chmod(0o600)
+    (tmp_path / "link").symlink_to(old)
+    with replacing(tmp_path / "link") as stream:
+        stream.write(b"new")
+    assert (old.read_text(), old.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_while_the_producer_stalls(shell, write, tmp_path, environment, number):
+    write(b"x,y\n" + ROWS)
+    shell("linfit fit in.csv -o m.json")
+    old = write("old", "out.csv")
+    command = ["linfit", "predict", "m.json", "-o", "out.csv"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, **pipes) as process:
+        process.stdin.write(b"x,y\n" + ROWS * 6)  # returns only once most of it has been read
+        process.stdin.flush()
+        assert list(tmp_path.glob(".*.tmp"))
+        process.send_signal(number)
+        assert (process.wait(60), process.stderr.read()) == (128 + number, b"")
+    assert old.read_text() == "old"
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_producer_that_dies_in_mid_row(shell):
+    assert "line 4" in shell("printf 'x,y\\n1,2\\n2,5\\n3' | linfit fit", status=1).stderr
+
+
+def test_a_terminal_on_standard_input_gets_advice(environment):
+    main, terminal = pty.openpty()
+    done = subprocess.run(
+        ["linfit", "fit"], stdin=terminal, env=environment, capture_output=True, timeout=60
+    )
+    os.close(main), os.close(terminal)
+    assert done.returncode == 2
+    assert b"Give a CSV file" in done.stderr

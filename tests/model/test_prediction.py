@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import linfit
+from tests.oracles import survey
+
+
+@pytest.mark.parametrize(("interval", "prefix"), [("confidence", "mean"), ("prediction", "obs")])
+def test_weighted_intervals(interval, prefix):
+    frame, new = survey(), survey(seed=1, rows=12)
+    model = linfit.fit(frame, formula="y ~ x * g + I(x^2)", weights="w")
+    peer = smf.wls("y ~ x * g + I(x**2)", frame, weights=frame["w"]).fit()
+    expected = peer.get_prediction(new, weights=new["w"]).summary_frame(alpha=0.1)
+    columns = ["mean", f"{prefix}_ci_lower", f"{prefix}_ci_upper"]
+    assert_allclose(model.predict(new, interval=interval, level=0.9), expected[columns], 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("function", "undo"), [("log", np.exp), ("log10", lambda v: 10**v), ("sqrt", np.square)]
+)
+def test_a_transformed_target_comes_back_in_its_own_units(function, undo):
+    frame = survey()
+    predicted = linfit.fit(frame, formula=f"{function}(y) ~ x").predict(frame)
+    assert predicted.name == "predicted_y"
+    assert_allclose(predicted, undo(smf.ols(f"np.{function}(y) ~ x", frame).fit().fittedvalues))
+
+
+def test_every_row_keeps_its_place_and_its_cause():
+    train = pd.DataFrame({"a": [1, 2, 3, 4, 5, 6], "g": list("ppqqpq"), "y": [2, 4, 7, 9, 10, 13]})
+    model = linfit.fit(train.assign(b=2 * train["a"]), target="y")
+    new = pd.DataFrame(
+        {"g": list("pzqpp"), "B": [4, 4, 4, 40, 6], "a": [2, 2, None, 20, 2]}, index=list("vwxyz")
+    )
+    with pytest.warns(linfit.LinfitWarning) as caught:
+        result = model.predict(new, notes=True)
+    assert_allclose(result["predicted_y"], [4, np.nan, np.nan, 40, 4])
+    assert result["notes"].to_dict() == {
+        "v": "",
+        "w": "unseen level of g",
+        "x": "missing a",
+        "y": "a outside the training range; b outside the training range",
+        "z": "not estimable",
+    }
+    assert [str(w.message).split(":")[0] for w in caught] == ["unpredicted", "not-estimable"]
+    assert "'z'" in str(caught[0].message)
+
+
+def test_under_ridge_an_unseen_level_adds_nothing_but_is_counted():
+    model = linfit.fit(pd.DataFrame({"g": list("aabb"), "y": [1, 3, 7, 9]}), ridge=1)
+    with pytest.warns(linfit.LinfitWarning, match="unseen-level"):
+        assert model.predict(pd.DataFrame({"g": ["new"]})).tolist() == pytest.approx([5])
+
+
+def test_the_training_mean_fills_new_gaps():
+    model = linfit.fit(pd.DataFrame({"x": [1, 2, 6], "y": [3, 5, 13]}), missing="mean")
+    assert model.predict(pd.DataFrame({"x": [np.nan]})).tolist() == pytest.approx([7])
+
+
+def test_predictions_lose_no_digits_to_raw_powers():
+    years = np.arange(2000.0, 2025)
+    frame = pd.DataFrame({"year": years, "y": (years - 2010) ** 5 / 7})
+    assert_allclose(linfit.fit(frame, degree=5).predict(frame), frame["y"], atol=1e-9)
+
+
+def test_score(block_size):
+    model, new = linfit.fit(survey(), formula="y ~ x + g"), survey(seed=2)
+    errors = new["y"] - smf.ols("y ~ x + g", survey()).fit().predict(new)
+    block_size(900)
+    score, mean_square = model.score(new), np.mean(errors**2)
+    assert_allclose(
+        [score.rmse, score.mae, score.r2, score.cost, score.rows],
+        [
+            mean_square**0.5,
+            errors.abs().mean(),
+            1 - mean_square / np.var(new["y"]),
+            mean_square / 2,
+            300,
+        ],
+    )
+
+
+def test_training_settles_what_a_short_file_leaves_ambiguous(write):
+    train = "day;mass;y\n13/01/2024;1,5;1\n14/02/2024;2,5;5\n20/02/2024;0,5;2\n15/03/2024;7;9\n"
+    model = linfit.fit(write(train))
+    meant = pd.DataFrame({"day": pd.to_datetime(["2024-02-01"]), "mass": [1.234]})
+    for text in "day;mass\n01/02/2024;1,234\n", "mass,day\n1.234,2024-02-01\n":
+        assert_allclose(model.predict(write(text, "new.csv")), model.predict(meant))
+
+
+def test_codes_stay_categories_in_new_data(write):
+    model = linfit.fit(write("zip,y\n01,1\n01,3\n1,4\n1,6\n"), categorical="zip")
+    assert model.predict(write("zip\n1\n01\n", "new.csv")).tolist() == pytest.approx([5, 2])
+
+
+@pytest.mark.parametrize("text", ["2,5\n", "0,2,5\n"])
+def test_headerless_input_matches_by_position(write, text):
+    model = linfit.fit(write("1,0,0\n3,1,0\n11,0,1\n13,1,1\n"), target=1)
+    assert model.predict(write(text, "new.csv")).tolist() == pytest.approx([55])
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("x\n1\n", "lacks 1 column needed here: z"),
+        ("1,2\n", "no header"),
+        ("x,z\n1,lots\n", "line 2, column z"),
+    ],
+)
+def test_input_that_cannot_be_matched(write, text, complaint):
+    with pytest.raises(linfit.DataError, match=complaint):
+        linfit.fit(survey(), formula="y ~ x + z").predict(write(text))
+
+
+def test_ridge_has_no_intervals():
+    with pytest.raises(linfit.UsageError, match="ridge"):
+        linfit.fit(survey(), ridge=1).predict(survey(), interval="confidence")

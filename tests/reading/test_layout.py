@@ -1,0 +1,170 @@
+import bz2
+import gzip
+import lzma
+
+import pytest
+from xopen import xopen
+
+import linfit
+from linfit.reading import csv_file, layout, records
+from tests.oracles import codes, message
+from tests.reading.helpers import read
+
+CLEAN = "town,size,price\nOslo,50,3.5\nBergen,60,4\nOslo,75,5.25\n"
+TABLE = {"town": ["Oslo", "Bergen", "Oslo"], "size": [50, 60, 75], "price": [3.5, 4, 5.25]}
+SAME = {
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "aligned": " " + CLEAN.replace(",", "  \t ").replace("\n", " \n  "),
+    "aligned, decimal commas": CLEAN.replace(",", "  ").replace(".", ","),
+    "declared": "sep=;\n" + CLEAN.replace(",", ";"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "crcrlf": CLEAN.replace("\n", "\r\r\n"),
+    "unended": CLEAN.rstrip(),
+    "dos end mark": CLEAN + "\x1a",
+    "blank rows": "\n" + CLEAN.replace("\n", "\n,,\n \n\n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing on rows": CLEAN.replace("\n", ",\n").replace("price,", "price"),
+    "trailing on header": CLEAN.replace("price", "price,"),
+    "padded quotes": CLEAN.replace("town,", '"town" ,').replace(",50", ', "50"'),
+    "title": "Prices, by town\nExported:,2024-05-01\n\n" + CLEAN,
+    "padded title": "Prices,,\nRows:,3,\nAuthor,Sales,\n,,\n" + CLEAN,
+    "comments": "# made by a script, in 2024\n" * 300 + CLEAN,
+    "header again": CLEAN.replace("Bergen", "\ufefftown,size,price\nBergen"),
+    "total": CLEAN + "\nTotal,185,12.75\nAverage,61.7,4.25\n,,\n\n",
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 with no bom": CLEAN.encode("utf-16-be"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz of utf-16": lzma.compress(CLEAN.encode("utf-16")),
+}
+
+
+@pytest.mark.parametrize("size", [2, 1 << 20])
+@pytest.mark.parametrize("form", SAME)
+def test_reads_like_the_clean_file(block_size, form, size):
+    block_size(size)
+    assert read(SAME[form]) == read(SAME[form], careful=True) == TABLE
+
+
+def test_zstd(tmp_path):
+    with xopen(tmp_path / "in.zst", "w", threads=0) as stream:
+        stream.write(CLEAN)
+    assert read((tmp_path / "in.zst").read_bytes()) == TABLE
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["größe", "°C", "prix en €", "m²", "año", "µ"])
+def test_names_keep_their_letters(name, encoding):
+    assert read(f"{name},y\n1,2\n".encode(encoding)) == {name: [1], "y": [2]}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "table"),
+    [
+        ("1,2\n3,4\n", {}, {"c1": [1, 3], "c2": [2, 4]}),
+        ("Results\n1.5,2\n3,4\n", {}, {"c1": [1.5, 3], "c2": [2, 4]}),
+        ("1,5;2,5\n", {}, {"c1": [1.5], "c2": [2.5]}),
+        ("2019,2020\n3,4\n", {"header": True}, {"2019": [3], "2020": [4]}),
+        ("a,b\nc,d\n", {"header": False}, {"c1": ["a", "c"], "c2": ["b", "d"]}),
+        ("9,9\nx,y\n1,2\n", {"skip_rows": 1}, {"x": [1], "y": [2]}),
+        ("x:y\n1:2\n", {"sep": ":"}, {"x": [1], "y": [2]}),
+        ("#,y\n1,2\n", {}, {"#": [1], "y": [2]}),
+        ("# of rooms,y\n1,2\n", {}, {"# of rooms": [1], "y": [2]}),
+        ("x\n1,5\n2,5\n", {"decimal": ","}, {"x": [1.5, 2.5]}),
+        ('"area\n(m2)",y\n1,2\n', {}, {"area (m2)": [1], "y": [2]}),
+        ('part,y\n5" pipe,1\n"a\n3,4",2\n', {}, {"part": ['5" pipe', "a\n3,4"], "y": [1, 2]}),
+        ('1  "a b"\n2\t""\n', {}, {"c1": [1, 2], "c2": ["a b", ""]}),
+        ("größe,y\n1,2\n".encode("cp850"), {"encoding": "cp850"}, {"größe": [1], "y": [2]}),
+    ],
+)
+def test_headers_quotes_and_overrides(text, options, table):
+    assert read(text, **options) == read(text, careful=True, **options) == table
+
+
+@pytest.mark.parametrize("size", [2, 1 << 20])
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("", "empty"),
+        (" \n\n", "empty"),
+        ("x,y\n", "no data rows"),
+        ("x,y\n1,2\n\n3\n4,5\n", "line 4: 1 field where the table has 2"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: 3 fields"),
+        ("x,y\nr1,1,2\nr2,3,4\n", "line 2: 3 fields"),
+        ("x,y,z\n1,2\n3,4\n", "line 2: 2 fields"),
+        ("g,y\na,oops\nb,1\nb,2\n", "line 2, column y: 'oops'"),
+        ('x,m\n1,"a\nb"\n2,"c\n3,d\n', "line 4: a quote"),
+        ('x,m\n1,"a\n2,b\n3,"c\n4,d\n', "line 2: a quote"),
+        ("x\n1,5\n2,5\n", "one number or two columns"),
+        (b"PK\x03\x04\x14\0", "workbook"),
+        (b"PAR1\x15\x04", "Parquet"),
+        (bytes(range(256)), "binary"),
+        (gzip.compress(CLEAN.encode())[:-12], "truncated"),
+        (b"\x1f\x8b" + b"nonsense" * 9, "damaged"),
+    ],
+)
+def test_damage_is_named(block_size, size, content, complaint):
+    block_size(size)
+    with pytest.raises(linfit.DataError, match=complaint):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("row", "complaint"),
+    [
+        (b"oops,1,a", "column x: 'oops' is not a number"),
+        (b"0x10,1,a", "column x: '0x10'"),
+        (b"1e400,1,a", "column x: the value is infinite"),
+        (b"1,2", "2 fields"),
+        (b'1,2,"open', "a quote"),
+        (b"1,2,caf\xe9", "byte 0xe9.*--encoding"),
+    ],
+)
+def test_damage_beyond_the_sample_has_its_true_line(write, block_size, row, complaint):
+    block_size(50_000)
+    good = b'1,2,"two\nlines"\n\n3,5,b\r\n' * 20_000
+    with pytest.raises(linfit.DataError, match=f"line 80,002.*{complaint}"):
+        linfit.fit(write(b"x,y,memo\n" + good + row + b"\n4,4,c\n"), target="y", features="x")
+
+
+def test_limits_are_refused_in_bounded_memory(monkeypatch):
+    for module in records, csv_file:
+        monkeypatch.setattr(module, "MAX_RECORD_BYTES", 1000)
+    monkeypatch.setattr(layout, "MAX_COLUMNS", 50)
+    with pytest.raises(linfit.DataError, match=r"line 3: .*quote that is never closed"):
+        read('x,m\n1,a\n2,"b\n' + "3,c\n" * 100_000)
+    with pytest.raises(linfit.DataError, match="The limit is 50"):
+        read("1," * 60 + "1\n")
+
+
+def test_decisions_are_notices(write):
+    model = linfit.fit(write("Größen\n\n1.5,2\n2,5\n3,6\nTotal,13\n".encode("cp1252")))
+    assert codes(model) == {"rows-skipped", "no-header", "encoding", "total-row", "target-guessed"}
+
+
+def test_stray_quotes_that_merge_rows_are_pointed_out(write):
+    model = linfit.fit(
+        write('x,y,m\n1,2,a\n2,3,"\n3,5,"\n4,4,b\n5,9,b\n'), target="y", features="x"
+    )
+    assert "line 3" in message(model, "quoted-rows")
+
+
+def test_a_column_that_opens_empty_is_not_ignored_in_silence(write):
+    path = write("x,late,y\n" + "1,,2\n2,,5\n3,,5\n" * 4000 + "4,7,9\n")
+    assert "line 12,002" in message(linfit.fit(path), "late-values")
+
+
+def test_several_files_are_one_table(write):
+    paths = [
+        write("x,g,y\n1,a,3\n2,b,5.5\n"),
+        write("y;g;x\n", "b"),
+        write("y;g;x\n6,5;a;3\n9;b;4\n", "c"),
+    ]
+    whole = linfit.fit(write("x,g,y\n1,a,3\n2,b,5.5\n3,a,6.5\n4,b,9\n", "whole"))
+    assert linfit.fit(paths).theta.to_dict() == pytest.approx(whole.theta.to_dict())
+    with pytest.raises(linfit.DataError, match="lacks g and adds h"):
+        linfit.fit([*paths, write("x,h,y\n1,a,2\n", "d")])

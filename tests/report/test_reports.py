@@ -1,0 +1,93 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.cells import cell_len
+from rich.console import Console
+
+import linfit
+from linfit.report import plots
+from linfit.report.charts import comparison_charts, fit_charts
+from linfit.report.compare import comparison_sheets
+from linfit.report.delimited import as_csv
+from linfit.report.fit import fit_sheets
+from linfit.report.sheet import as_markdown, draw
+from linfit.report.text import number
+from tests.oracles import survey
+
+NASTY = "=w[kg] [/x] a:100:b|*$^$\x1b[2J"
+
+
+def drawn(sheets, width=80, encoding="utf-8", show=draw):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding)
+    show(sheets, Console(file=stream, width=width))
+    return stream.buffer.getvalue().decode(encoding)
+
+
+def named(name, **options):
+    return linfit.fit(pd.DataFrame({name: [1, 2, 3, 4], "y": [3, 5.5, 6.5, 9]}), **options)
+
+
+@pytest.mark.parametrize("width", [8, 20, 30, 45, 60, 80, 120])
+def test_no_number_is_cut_or_wrapped(width):
+    frame = survey().assign(x=lambda f: f["x"] * 1e12).rename(columns={"z": "a long name " * 4})
+    model, comparison = linfit.fit(frame), linfit.compare(frame, alpha=[0.1, 0.3, 0.5])
+    for text in drawn(fit_sheets(model), width), drawn(comparison_sheets(comparison), width):
+        assert all(number(value) in text for value in [*model.theta, model.cost])
+        assert "…" not in text
+        assert width < 45 or max(map(cell_len, text.splitlines())) <= width
+
+
+def test_names_stay_text_everywhere(tmp_path):
+    model = named(NASTY, plot=True)
+    spelled = NASTY.replace("\x1b", "\\x1b")
+    assert spelled in drawn(fit_sheets(model), 200)
+    assert spelled in drawn(fit_charts(model), 200, show=plots.show)
+    assert r"| =w\[kg\] \[/x\] a:100:b\|\*\$^\$\\x1b\[2J | 1.9 |" in as_markdown(fit_sheets(model))
+    assert (
+        as_csv({"term": ["=1+1", "a,b"], "v": np.array([-1.0, np.nan])})
+        == b'term,v\n\'=1+1,-1.0\n"a,b",\n'
+    )
+    plots.save(fit_charts(model), tmp_path / "a.svg")
+    assert spelled in (tmp_path / "a.svg").read_text()
+
+
+def test_an_ascii_terminal():
+    model = named("größe", plot=True)
+    text = drawn(fit_sheets(model), encoding="ascii")
+    assert "gr\\xf6\\xdfe" in text
+    assert "theta" in text
+    assert "Residuals" in drawn(fit_charts(model), encoding="ascii", show=plots.show)
+
+
+def test_a_long_table_shows_the_numeric_terms_and_counts_the_levels():
+    frame = survey().assign(firm=np.arange(300) % 100)
+    text = drawn(fit_sheets(linfit.fit(frame, formula="y ~ x + C(firm)")), 200)
+    assert "firm (99 levels)" in text
+    assert "--format csv" in text
+    assert "firm=" not in text
+
+
+def test_one_feature_is_drawn_with_its_curve():
+    first, residuals, costs = fit_charts(named("x", plot=True, method="gd"))
+    curve = first.series[1]
+    np.testing.assert_allclose(curve.y, 1.25 + 1.9 * curve.x)
+    np.testing.assert_allclose(residuals.series[0].y, [-0.15, 0.45, -0.45, 0.15])
+    assert costs.series[0].y[0] == pytest.approx((9 + 5.5**2 + 6.5**2 + 81) / 8)
+
+
+def test_a_large_fit_plots_a_bounded_sample_from_all_of_it(block_size):
+    block_size(90_000)
+    x = np.arange(30_000.0)
+    points = fit_charts(linfit.fit(pd.DataFrame({"x": x, "y": np.sin(x)}), plot=True))[0].series[0]
+    assert len(points.x) == 2000
+    assert np.histogram(points.x, 10, (0, 30_000))[0].min() > 150
+
+
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF")])
+def test_a_comparison_plots_every_descent(tmp_path, suffix, start):
+    charts = comparison_charts(linfit.compare(survey(), alpha=[0.1, 9]))
+    assert [series.label for series in charts[0].series] == ["gd", "gd α=0.1", "gd α=9 (diverged)"]
+    plots.save(charts, tmp_path / f"a.{suffix}")
+    assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)

@@ -1,0 +1,150 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+import linfit
+from linfit import memory
+from tests.oracles import codes, exact_theta, random_frame
+
+X = np.array([[6.0, 1], [5.5, 3], [8.5, 2], [7, 5], [12, 4], [9, 9]])
+Y = np.array([17.0, 9, 13, 11, 20, 4])
+FRAME = pd.DataFrame(X, columns=["a", "b"]).assign(y=Y)
+
+
+def by_the_book(x, alpha, steps, start=0.0):
+    x = np.column_stack([np.ones(len(x)), x])
+    theta, costs = np.zeros(x.shape[1]) + start, []
+    for step in range(steps + 1):
+        costs.append(np.square(x @ theta - Y).mean() / 2)
+        theta = theta - (step < steps) * alpha * x.T @ (x @ theta - Y) / len(x)
+    return theta, costs
+
+
+def test_the_unscaled_rule_is_the_textbook_loop():
+    theta, costs = by_the_book(X, 0.01, 1500, np.array([-1, 2, 0.5]))
+    model = linfit.fit(FRAME, alpha=0.01, no_scale=True, iterations=1500, init=[-1, 2, 0.5])
+    assert_allclose(model.theta, theta, 1e-10)
+    assert_allclose(model.cost_history, costs, 1e-10)
+    assert (model.iterations, model.converged, model.sigma) == (1500, False, None)
+    assert "not-converged" in codes(model)
+
+
+@pytest.mark.parametrize("degree", [1, 3])
+def test_the_scaled_rule_standardises_each_term_and_reports_both_units(degree):
+    x = np.column_stack([X[:, 0] ** (power + 1) for power in range(degree)])
+    deviations = x.std(axis=0, ddof=1)
+    scaled, _ = by_the_book((x - x.mean(axis=0)) / deviations, 0.1, 40)
+    model = linfit.fit(FRAME, features="a", degree=degree, alpha=0.1, iterations=40)
+    assert_allclose(model.scaled_values, scaled, 1e-10)
+    assert_allclose(model.theta[1:], scaled[1:] / deviations, 1e-10)
+
+
+def test_zero_iterations_report_the_cost_at_the_start():
+    model = linfit.fit(FRAME, method="gd", iterations=0, init=[1, 1, 1])
+    assert model.cost == pytest.approx(np.square(1 + X.sum(axis=1) - Y).mean() / 2)
+
+
+def test_divergence_names_the_true_bound_and_a_rate_that_works():
+    x = np.column_stack([np.ones(6), X])
+    bound = 2 / np.linalg.eigvalsh(x.T @ x / 6)[-1]
+    with pytest.raises(linfit.NoAnswer, match="diverges") as failure:
+        linfit.fit(FRAME, alpha=bound * 1.001, no_scale=True)
+    below, good = map(
+        float, re.search(r"below (\S+)\. Try --alpha (\S+),", str(failure.value)).groups()
+    )
+    assert failure.value.model is None
+    assert 0.99 * bound < below <= bound
+    assert linfit.fit(FRAME, alpha=good, no_scale=True).converged
+
+
+def test_a_tiny_rate_has_not_converged_and_its_history_is_thinned():
+    with pytest.raises(linfit.NoAnswer) as failure:
+        linfit.fit(FRAME, alpha=1e-12)
+    model = failure.value.model
+    assert (model.converged, model.iterations) == (False, 100_000)
+    assert len(model.cost_history) == len(model.cost_steps) < 3000
+
+
+def test_a_loose_tolerance_stops_sooner():
+    loose, tight = linfit.fit(FRAME, alpha=0.1, tol=1e-3), linfit.fit(FRAME, alpha=0.1)
+    assert loose.converged
+    assert loose.iterations < tight.iterations / 2
+    assert_allclose(loose.theta, tight.theta, 1e-2)
+
+
+@pytest.mark.parametrize("gap", [1e-4, 1e-6])
+def test_converged_is_true_with_two_columns_almost_alike(gap):
+    frame = random_frame(5, rows=60, features=6)
+    frame["x5"] = frame["x0"] + gap * frame["x0"].std() * np.cos(np.arange(60))
+    truth = exact_theta([[1] * 60, *frame.to_numpy().T[:-1]], frame["y"])
+    scaled = frame.std()[:-1].to_numpy()
+    error = (linfit.fit(frame, method="gd").theta.to_numpy() - truth)[1:] * scaled
+    assert np.abs(error).max() < 1e-8 * np.abs(truth[1:] * scaled).max()
+
+
+def test_init_must_match_the_terms():
+    with pytest.raises(linfit.UsageError, match="3 terms: intercept, a, b"):
+        linfit.fit(FRAME, init=[1, 2])
+
+
+@pytest.fixture
+def many_levels():
+    random = np.random.default_rng(0)
+    user, item = random.integers(0, 6000, 30_000), random.integers(0, 900, 30_000)
+    x = random.normal(size=30_000)
+    y = 2 * x + random.normal(size=6000)[user] + random.normal(size=900)[item]
+    return pd.DataFrame({"x": x, "user": user, "item": item, "y": y + random.normal(size=30_000)})
+
+
+def dummies(frame):
+    parts = [pd.get_dummies(frame[name], sparse=True, dtype=float) for name in ("user", "item")]
+    return sparse.hstack(
+        [frame[["x"]].to_numpy(), *(part.sparse.to_coo() for part in parts)]
+    ).tocsr()
+
+
+def test_many_levels_under_ridge(many_levels, block_size):
+    block_size(90_000)
+    model = linfit.fit(many_levels, categorical="user,item", ridge=2)
+    peer = Ridge(alpha=2, solver="sparse_cg", tol=1e-13).fit(dummies(many_levels), many_levels["y"])
+    assert (model.method, model.converged) == ("gd", True)
+    assert "method-chosen" in codes(model)
+    assert_allclose(model.theta, [peer.intercept_, *peer.coef_], atol=1e-7)
+
+
+def test_many_levels_without_ridge_promise_the_fitted_values(many_levels):
+    many_levels["shelf"] = many_levels["item"] // 10  # nested, so θ is not unique
+    model = linfit.fit(many_levels, target="y", categorical="user,item,shelf")
+    errors = many_levels["y"] - model.predict(many_levels)
+    assert np.abs(dummies(many_levels).T @ errors.to_numpy()).max() < 1e-6
+    assert model.cost == pytest.approx(np.square(errors).mean() / 2, rel=1e-10)
+    assert {"not-diagnosed", "distance-estimated"} <= codes(model)
+    assert model.rank is None
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.02, "tol": 1e-6}])
+def test_dense_and_wide(options):
+    random = np.random.default_rng(0)
+    x, y = random.normal(5, 1, (80, 3200)), random.normal(size=80)
+    model = linfit.fit(pd.DataFrame(x).assign(y=y), ridge=300, **options)
+    peer = Ridge(alpha=300).fit(x, y)
+    assert model.method == "gd"
+    assert_allclose(model.theta[1:], peer.coef_, atol=1e-8)
+
+
+def test_the_normal_equation_is_refused_or_skipped_when_it_cannot_fit(many_levels, monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: 10**9)
+    with pytest.raises(linfit.DataError, match=r"need about \d\.\d GB.*--method gd"):
+        linfit.fit(many_levels, categorical="user,item", method="normal")
+    runs = linfit.compare(many_levels, categorical="user,item", ridge=1).methods
+    assert [run.status for run in runs] == ["skipped", "converged"]
+
+
+def test_robust_errors_are_refused_for_many_terms(many_levels):
+    with pytest.raises(linfit.UsageError, match="no standard errors"):
+        linfit.fit(many_levels, categorical="user,item", se="hc1")

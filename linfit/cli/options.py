@@ -18,7 +18,7 @@ Group = dict[str, inspect.Parameter]
 def _option(kind: Any, flags: str, text: str, default: Any = None, **more: Any) -> tuple[Any, ...]:
     """`flags` may end in the name of the option's value, as in `--target -y COL`."""
     *names, last = flags.split()
-    names, metavar = (names, last) if not last.startswith("-") else ([*names, last], None)
+    names, metavar = (names, last) if not last.startswith("-") else ([*names, last], " ")
     return kind, names, default, {"help": text, "metavar": metavar, **more}
 
 
@@ -66,7 +66,7 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 Text, Texts, Whole, Real, File = str | None, list[str] | None, int | None, float | None, Path | None
 Files = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[FILE]...", help="CSV files. With none, or -, standard input."),
+    typer.Argument(metavar="FILE", help="CSV files. With none, or -, standard input."),
 ]
 
 MODEL = _group(

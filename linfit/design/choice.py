@@ -36,6 +36,7 @@ class _Chooser:
         self.categorical = {column.name for column in self.names.find_all(options.categorical)}
         self.notices: list[Notice] = []
         self.watched: list[str] = []
+        self.guessed: str | None = None
         self.row_feature: str | None = None
 
     def choice(self) -> Choice:
@@ -82,7 +83,8 @@ class _Chooser:
         if len(self.table.columns) > 1:
             message = f"The target is {free[-1].name}, the last column. Choose another with -y."
             self.notices.append(note("target-guessed", message))
-        return free[-1].name
+        self.guessed = free[-1].name
+        return self.guessed
 
     def listed_terms(self, target: Expression, weights: Expression | None) -> list[Term]:
         if len(self.table.columns) == 1 and not self.features:
@@ -149,9 +151,12 @@ class _Chooser:
             )
         for name in (name for name in numbers if self.by_name[name].kind == "text"):
             numeric = [c.name for c in self.table.columns if c.kind == "number" and not c.doubt]
-            choices = f"The numeric columns are {listing(numeric, 20)}. Name the target with -y."
+            is_guess = name == self.guessed
+            why = ", the last one and so the default target," * is_guess
+            choices = f"The numeric columns are {listing(numeric, 20)}."
+            choices += " Name the target with -y." * is_guess
             raise DataError(
-                f"Column {name} holds text, where numbers are needed. "
+                f"Column {name}{why} holds text, where numbers are needed. "
                 + (choices if numeric else "No column is numeric: check --sep and --decimal.")
             )
         if dated := [name for name in numbers if self.by_name[name].kind == "date"]:

@@ -78,7 +78,10 @@ class Coding:
         """Each label's place in θ, or BASELINE, or UNSEEN."""
         coded = pc.dictionary_encode(labels)
         keys = pd.Index(np.asarray(coded.dictionary), dtype=object)
-        found = self._indexes[group].get_indexer(keys)
+        known = self._indexes[group]
+        if len(known) == 2 and {level.lower() for level in known} == {"true", "false"}:
+            known, keys = known.str.lower(), keys.str.lower()  # spreadsheets respell these
+        found = known.get_indexer(keys)
         places = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )

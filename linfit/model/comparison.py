@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from linfit.arrays import Floats
 from linfit.design.coding import Coding
-from linfit.model.convergence import rule_name, settings_for, why_diverged, why_not_converged
+from linfit.model.convergence import settings_for, why_diverged, why_not_converged
 from linfit.model.data_notices import data_notices
 from linfit.model.fitting import choose_ridge, solver_notices
 from linfit.model.planning import DIAGNOSIS_TERMS, normal_shortfall
@@ -27,15 +28,21 @@ class Run:
     method: Literal["normal", "gd"]
     alpha: float | None = None
     status: Status | Literal["skipped"]
+    coding: Coding = field(repr=False)
     values: Floats | None = field(default=None, repr=False)  # θ
     cost: float | None = None
     seconds: float | None = None
     iterations: int | None = None
     digits: float | None = None  # of agreement with the normal equation
-    rule: str | None = None
     problem: str | None = None  # why it gave no good answer
     cost_steps: list[int] = field(default_factory=list, repr=False)
     cost_history: list[float] = field(default_factory=list, repr=False)
+
+    @property
+    def theta(self) -> pd.Series | None:
+        return (
+            None if self.values is None else pd.Series(self.values, self.coding.names, name="theta")
+        )
 
     @property
     def label(self) -> str:
@@ -51,7 +58,6 @@ class Comparison:
     notices: list[Notice]
     seconds: dict[str, float]  # of the shared work: reading, and the diagnosis
     rows_used: int
-    coding: Coding = field(repr=False)
 
 
 def digits_of_agreement(problem: Problem, reference: Solution, solution: Solution) -> float:
@@ -62,75 +68,85 @@ def digits_of_agreement(problem: Problem, reference: Solution, solution: Solutio
 
 def compare(study: Study, alphas: Sequence[float]) -> Comparison:
     ridge, notices = choose_ridge(study)
-    terms, settings = len(study.coding), settings_for(study.options, study.coding)
-    factor = reference = None
-    diagnosis = 0.0
-    if shortfall := normal_shortfall(terms):
-        runs = [Run(method="normal", status="skipped", problem=f"It would not fit: {shortfall}.")]
-    else:
-        start, read = time.perf_counter(), study.seconds_reading
-        problem, factor = study.factorised(ridge)
-        diagnosis = time.perf_counter() - start - (study.seconds_reading - read)
-        start = time.perf_counter()
-        reference = normal.solve(problem, factor)
-        seconds = _forming(study) + diagnosis + time.perf_counter() - start
-        runs = [_run(problem, factor, reference, seconds)]
-        notices += solver_notices(study, problem, factor)
-
-    setup, shared, whole = _forming(study), factor, None if reference is None else problem
-    if factor is None or terms > DIAGNOSIS_TERMS:
-        start = time.perf_counter()
-        problem, shared = study.problem(False, ridge), None
-        setup += time.perf_counter() - start
-        notices += [] if factor else solver_notices(study, problem, None)
-    textbook: list[float | None] = [*alphas] or [None] * (not settings.standardise)
-    rules = [replace(settings, standardise=True), *(replace(settings, alpha=a) for a in textbook)]
-    for rule in rules:
-        start = time.perf_counter()
-        solution = descend(problem, shared, rule)
-        run = _descent_run(problem, shared, solution, rule, setup + time.perf_counter() - start)
-        if reference and whole is not None and run.status != "diverged":
-            run = replace(run, digits=digits_of_agreement(whole, reference, solution))
-        runs.append(run)
-
-    not_unique = bool(factor and factor.relations and not shared)
+    contest, settings = _Contest(study, ridge), settings_for(study.options, study.coding)
+    # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
+    rules = [replace(settings, standardise=True), *(replace(settings, alpha=a) for a in alphas)]
+    rules += [settings] * (settings.is_textbook and not alphas)
+    runs = [contest.normal_run, *map(contest.descent_run, rules)]
+    not_unique = bool(contest.factor and contest.factor.relations and not contest.shared)
     return Comparison(
         methods=runs,
-        verdict=_verdict(runs, terms, not_unique),
-        notices=[*data_notices(study), *notices],
-        seconds={"read": study.seconds_reading - _forming(study), "diagnosis": diagnosis},
-        rows_used=problem.rows,
-        coding=study.coding,
+        verdict=_verdict(runs, len(study.coding), not_unique),
+        notices=[
+            *data_notices(study),
+            *solver_notices(study, contest.whole or contest.problem, contest.factor),
+            *notices,
+        ],
+        seconds={"read": study.seconds_reading - contest.forming, "diagnosis": contest.diagnosis},
+        rows_used=study.summary.rows,
     )
 
 
-def _forming(study: Study) -> float:
-    """The share of the reading's wall time that went on products."""
-    return min(study.digest.seconds / cores(), study.seconds_reading)
+class _Contest:
+    """Each method is charged for what it would need alone: products, assembly and solving."""
 
+    def __init__(self, study: Study, ridge: float) -> None:
+        self.study, self.diagnosis = study, 0.0
+        self.whole: Problem | None = None
+        self.factor: Factor | None = None
+        self.reference: Solution | None = None
+        self.normal_run = self._normal_run(ridge)
+        self.shared = self.factor if len(study.coding) <= DIAGNOSIS_TERMS else None
+        start = time.perf_counter()
+        self.problem = self.whole if self.shared and self.whole else study.problem(False, ridge)
+        self._setup = self.forming + time.perf_counter() - start
 
-def _run(problem: Problem, factor: Factor | None, solution: Solution, seconds: float) -> Run:
-    run = Run(method="normal", status=solution.status, seconds=seconds)
-    if solution.status == "diverged":
-        return run
-    theta = normal.reported_theta(problem, factor, solution.coefficients)
-    return replace(run, values=theta, cost=problem.cost(solution.coefficients))
+    @property
+    def forming(self) -> float:
+        """The share of the reading's wall time that went on products."""
+        return min(self.study.digest.seconds / cores(), self.study.seconds_reading)
 
+    def _normal_run(self, ridge: float) -> Run:
+        study = self.study
+        if shortfall := normal_shortfall(len(study.coding)):
+            problem = f"It would not fit: {shortfall}."
+            return Run(method="normal", status="skipped", coding=study.coding, problem=problem)
+        start = time.perf_counter() - study.seconds_reading  # any second reading is shared
+        self.whole, self.factor = study.factorised(ridge)
+        self.diagnosis = time.perf_counter() - study.seconds_reading - start
+        self.reference = normal.solve(self.whole, self.factor)
+        return Run(
+            method="normal",
+            status="solved",
+            seconds=self.forming + time.perf_counter() - study.seconds_reading - start,
+            coding=study.coding,
+            values=normal.reported_theta(self.whole, self.factor, self.reference.coefficients),
+            cost=self.whole.cost(self.reference.coefficients),
+        )
 
-def _descent_run(
-    problem: Problem, factor: Factor | None, solution: Solution, rule: Settings, seconds: float
-) -> Run:
-    explain = {"diverged": why_diverged, "not-converged": why_not_converged}.get(solution.status)
-    return replace(
-        _run(problem, factor, solution, seconds),
-        method="gd",
-        alpha=solution.alpha,
-        iterations=solution.iterations,
-        rule=rule_name(rule, solution),
-        problem=explain(rule, solution) if explain else None,
-        cost_steps=solution.steps,
-        cost_history=solution.costs,
-    )
+    def descent_run(self, rule: Settings) -> Run:
+        start = time.perf_counter()
+        solution = descend(self.problem, self.shared, rule)
+        run = Run(
+            method="gd",
+            alpha=solution.alpha,
+            status=solution.status,
+            seconds=self._setup + time.perf_counter() - start,
+            coding=self.study.coding,
+            iterations=solution.iterations,
+            cost_steps=solution.steps,
+            cost_history=solution.costs,
+        )
+        if solution.status == "diverged":
+            return replace(run, problem=why_diverged(rule, solution))
+        if self.whole and self.reference:
+            run = replace(run, digits=digits_of_agreement(self.whole, self.reference, solution))
+        return replace(
+            run,
+            values=normal.reported_theta(self.problem, self.shared, solution.coefficients),
+            cost=self.problem.cost(solution.coefficients),
+            problem=None if run.status == "converged" else why_not_converged(rule, solution),
+        )
 
 
 def _verdict(runs: list[Run], terms: int, not_unique: bool) -> str:

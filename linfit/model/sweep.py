@@ -18,7 +18,7 @@ from linfit.solver.factor import factorise
 
 ROWS = 10_000
 WIDTHS = (10, 30, 100, 300, 600, 1000, 1500, 2000, 3000, 4000)
-_SECONDS = 8
+_SECONDS = 7
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,9 @@ class Passage:
         is_row = ~blank & ~self.repeats_header
         if self.layout.keeps_blank_rows and blank.any() and self.layout.separator != SPACES:
             is_row |= blank & (self.records.cell_counts() >= len(self.layout.names))
-            if self.last:  # but empty lines at the very end are only that
-                is_row[len(Records(self.data.rstrip(b" \r\n"), self.layout.separator)) :] = False
+            if self.last:  # but at the very end they hold no place: spreadsheets leave them
+                filled = self.data.rstrip(f" \r\n\x1a{self.layout.separator}".encode())
+                is_row[len(Records(filled, self.layout.separator)) :] = False
         is_row[self.totals] = False
         return is_row
 

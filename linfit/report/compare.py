@@ -14,7 +14,7 @@ _RUN_FIELDS = ("method", "alpha", "status", "cost", "seconds", "iterations", "di
 
 def comparison_sheets(comparison: Comparison) -> list[Sheet]:
     runs = comparison.methods
-    places, names, caption = terms_to_show(comparison.coding)
+    places, names, caption = terms_to_show(runs[0].coding)
     labels, numbers = [run.label for run in runs], range(1, len(runs) + 1)
     theta = [
         [name, *("" if run.values is None else number(float(run.values[place])) for run in runs)]
@@ -42,7 +42,7 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
             **{name: getattr(run, name) for name in _RUN_FIELDS},
             "theta": None
             if run.values is None
-            else dict(zip(comparison.coding.names, run.values.tolist())),
+            else dict(zip(run.coding.names, run.values.tolist())),
         }
         for run in comparison.methods
     ]
@@ -70,7 +70,10 @@ def sweep_sheets(sweep: Sweep) -> list[Sheet]:
     ]
     headers = ["features n", "normal", "descent", "steps k", "digits", "mn²+n³/3", "4kmn"]
     title = f"Both methods on generated data, m = {sweep.sweep[0].rows:,} rows"
-    caption = "Measured times, then the operations that each method needs in theory."
+    caption = (
+        "Measured times, then operations in theory. The features are independent, which is "
+        "descent's best case."
+    )
     return [
         Sheet(title, rows, headers, range(len(headers)), caption=caption),
         Sheet("Verdict", [[sweep.verdict]]),

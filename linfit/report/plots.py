@@ -35,14 +35,15 @@ def show(charts: Sequence["Chart"], console: Console) -> None:
         return encodable(printable(text), console.encoding)
 
     for chart in charts:
-        shown = [np.isfinite(series.y) for series in chart.series]
+        # Lines go first, so that they do not hide the points.
+        drawn = sorted(chart.series, key=lambda series: not series.joined)
         # Without colour, only different characters can tell the series apart.
         blocks = console.color_system is not None and console.encoding.startswith("utf")
         picture = plot_to_string(
-            xs=[series.x[rows] for series, rows in zip(chart.series, shown)],
-            ys=[series.y[rows] for series, rows in zip(chart.series, shown)],
-            lines=[series.joined for series in chart.series],
-            legend_labels=[safe(s.label) for s in chart.series] if len(chart.series) > 1 else None,
+            xs=[series.x[np.isfinite(series.y)] for series in drawn],
+            ys=[series.y[np.isfinite(series.y)] for series in drawn],
+            lines=[series.joined for series in drawn],
+            legend_labels=[safe(series.label) for series in drawn] if len(drawn) > 1 else None,
             x_as_log=chart.log_x,
             y_as_log=chart.log_y,
             x_gridlines=[],
@@ -51,10 +52,11 @@ def show(charts: Sequence["Chart"], console: Console) -> None:
             height=15,
             color=blocks,
             character_set="braille" if blocks else "ascii",
-            force_ascii_characters=list("o*+x#@%&"),
+            force_ascii_characters=list(".o+x*#@%"),
             **({"y_max": chart.y_top} if chart.y_top else {}),
         )
-        console.print(Text(safe(f"{chart.title}: {chart.y_label} by {chart.x_label}"), "bold"))
+        axes = safe(f" (up: {chart.y_label}; across: {chart.x_label})")
+        console.print(Text.assemble((safe(chart.title), "bold"), axes))
         console.print(Text.from_ansi(encodable(picture, console.encoding)), soft_wrap=True)
 
 

@@ -16,9 +16,9 @@ def model(tmp_path):
     ("text", "options", "expected"),
     [
         (
-            'note,b,a\r\n007,5,2\r\n"=x,\ny",,1\r\n\r\n,,\r\n',
+            'note,b,a\r\n007,5,2\r\n"=x,\ny",,1\r\n\r\n,,\r\n,0,0\r\n,,\r\n',
             "",
-            'note,b,a,predicted_y\n007,5,2,55.0\n"=x,\ny",,1,\n,,,\n',
+            'note,b,a,predicted_y\n007,5,2,55.0\n"=x,\ny",,1,\n,,,\n,0,0,1.0\n',
         ),
         ("a;b\n1,5;1\na;b\n0;0\nTotal;1\n", "", "a;b;predicted_y\n1,5;1;14,0\n0;0;1,0\n"),
         ('a,b\n"1,5",1\n', "", 'a,b,predicted_y\n"1,5",1,"14,0"\n'),

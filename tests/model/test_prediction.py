@@ -90,6 +90,11 @@ def test_training_settles_what_a_short_file_leaves_ambiguous(write):
         assert_allclose(model.predict(write(text, "new.csv")), model.predict(meant))
 
 
+def test_true_and_false_match_in_any_case(write):
+    model = linfit.fit(write("pool,y\nTrue,5\nTrue,7\nFalse,1\nFalse,3\n"))
+    assert model.predict(write("pool\nFALSE\ntrue\n", "new.csv")).tolist() == pytest.approx([2, 6])
+
+
 def test_codes_stay_categories_in_new_data(write):
     model = linfit.fit(write("zip,y\n01,1\n01,3\n1,4\n1,6\n"), categorical="zip")
     assert model.predict(write("zip\n1\n01\n", "new.csv")).tolist() == pytest.approx([5, 2])

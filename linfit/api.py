@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from linfit.design.passes import Runner, Threads
@@ -40,9 +41,9 @@ def fit(data: Data, **options: Any) -> Model:
     return model
 
 
-def compare(data: Data, alpha: float | Sequence[float] = (), **options: Any) -> Comparison:
+def compare(data: Data, alpha: float | Sequence[float] | None = None, **options: Any) -> Comparison:
     """Solve by the normal equation, by self-tuning descent, and by the textbook rule at each α."""
-    alphas = [alpha] if isinstance(alpha, int | float) else list(alpha)
+    alphas = np.atleast_1d(() if alpha is None else alpha).tolist()
     checked = Options(**options, method="gd")  # so that a wide file's rows are kept for descent
     for value in alphas:
         replace(checked, alpha=value)
@@ -79,7 +80,10 @@ def _runner(data: Data, options: Options) -> Iterator[Runner]:
         return
     places = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
     require(places, "No data was given.")
-    require(places.count("-") < 2, "Standard input can be read only once.")
+    require(
+        sum(isinstance(place, str) and place == "-" for place in places) < 2,
+        "Standard input can be read only once.",
+    )
     if options.scheduler is None:
         yield Threads(CsvTable([Source.of(place) for place in places], options))
         return

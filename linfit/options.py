@@ -4,6 +4,7 @@ import codecs
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 from linfit.errors import UsageError
@@ -22,15 +23,16 @@ def require(holds: object, message: str) -> None:
         raise UsageError(message)
 
 
-def _within(value: object, low: float, high: float = math.inf) -> bool:
+def _within(value: Any, low: float, high: float = math.inf, kind: type = Real) -> bool:
     """Whether an optional number is absent, or finite and in the closed range."""
-    return value is None or (
-        isinstance(value, int | float) and math.isfinite(value) and low <= value <= high
-    )
+    if value is None:
+        return True
+    number: Any = value
+    return isinstance(value, kind) and math.isfinite(number) and low <= float(number) <= high
 
 
 def _as_list(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | int | float) else [] if value is None else list(value)
+    return [value] if isinstance(value, str | Real) else [] if value is None else list(value)
 
 
 @dataclass(kw_only=True)
@@ -54,7 +56,9 @@ class ReadOptions:
                 "--sep takes one ASCII character, or the word tab or space.",
             )
         require(self.decimal in (None, ".", ","), "--decimal takes '.' or ','.")
-        require(_within(self.skip_rows, 0), "--skip-rows cannot be negative.")
+        require(
+            _within(self.skip_rows, 0, kind=Integral), "--skip-rows takes a whole number from 0."
+        )
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
@@ -100,8 +104,10 @@ class Options(ReadOptions):
             for names in (self.features, self.drop, self.categorical)
         )
         self.target = None if self.target is None else str(self.target)
+        self.ridge = self.ridge or 0.0
         self._check_values()
         self._check_combinations()
+        self.cv = self.cv and int(self.cv)  # perhaps a numpy integer, and bound for JSON
         if self.alpha is not None or self.no_scale:
             self.method = "gd"
 
@@ -118,18 +124,28 @@ class Options(ReadOptions):
         for name, kind in ("method", Method), ("missing", Missing), ("se", ErrorKind):
             choices = get_args(kind)
             require(getattr(self, name) in choices, f"--{name} takes {', '.join(choices)}.")
-        require(_within(self.degree, 1, MAX_DEGREE), f"--degree takes 1 to {MAX_DEGREE}.")
+        require(
+            _within(self.degree, 1, MAX_DEGREE, Integral),
+            f"--degree takes a whole number from 1 to {MAX_DEGREE}.",
+        )
         require(
             self.ridge == "auto" or _within(self.ridge, 0, 1e200),
-            "--ridge takes a number of 0 or more, or auto.",
+            "--ridge takes a number from 0 to 1e200, or auto.",
         )
         require(_within(self.alpha, 1e-300), "--alpha takes a number above 0, such as 0.1.")
         require(_within(self.tol, 0, 1), "--tol takes a number from 0 to 1, such as 1e-6.")
-        require(_within(self.iterations, 0), "--iterations cannot be negative.")
-        require(_within(self.cv, 2), "--cv takes 2 or more folds.")
+        require(
+            _within(self.iterations, 0, kind=Integral), "--iterations takes a whole number from 0."
+        )
+        require(_within(self.cv, 2, kind=Integral), "--cv takes a whole number of folds from 2.")
+        for name in "weights", "cluster", "formula":
+            require(
+                isinstance(getattr(self, name), str | None),
+                f"--{name} takes text, such as a column's name.",
+            )
         require(
             self.init is None or all(abs(value) < 1e100 for value in self.init),
-            "--init takes finite numbers, one for each term.",
+            "--init takes one number for each term, of size below 1e100.",
         )
 
     def _check_combinations(self) -> None:

@@ -1,5 +1,6 @@
 """Chooses the target, the weights and the terms, from the options and the table's columns."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,6 +12,13 @@ from linfit.notices import Notice, excerpt, listing, note, option
 from linfit.options import Options
 from linfit.reading.columns import Column, Names, unique_names
 from linfit.reading.rows import Selection, Table
+
+_EMPTY = "no values"
+_PRECISION = re.compile(
+    r"(?<![a-z])(s|sd|se|sem|std|stdev|stddev|stderr|sigma|err|error|unc|uncertainty|var|variance"
+    r"|w|wt|weights?|n|count)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ class _Chooser:
     def target(self, weights: Expression | None) -> str:
         if self.options.target is not None:
             return self.names.find(self.options.target).name
-        taken = {weights, *self.dropped, *(column.name for column in self.features)}
+        taken = {*_weighing(weights), *self.dropped, *(column.name for column in self.features)}
         free = [c for c in self.table.columns if c.kind != "empty" and c.name not in taken]
         if not free:
             raise DataError(f"No column of {self.table.name} is left to be the target. Use -y.")
@@ -109,7 +117,7 @@ class _Chooser:
 
     def defaults(self, target: Expression, weights: Expression | None) -> list[Column]:
         """Every usable column that has no other part to play."""
-        taken = {weights, *columns_in(target), *self.dropped}
+        taken = {*_weighing(weights), *columns_in(target), *self.dropped}
         skipped: dict[str, list[str]] = {}
         usable = []
         for position, column in enumerate(self.table.columns):
@@ -120,11 +128,6 @@ class _Chooser:
             else:
                 usable.append(column)
         self.watched = skipped.get(_EMPTY, [])
-        # In 1/sd^2, sd is there to weigh. In a calibration's 1/x^2, x is the feature too.
-        weighing = [column.name for column in usable if column.name in set(columns_in(weights))]
-        if 0 < len(weighing) < len(usable):
-            skipped["it sets the weights. To keep it, name the features with -x"] = weighing
-            usable = [column for column in usable if column.name not in weighing]
         for reason, names in skipped.items():
             advice = reason.format(option("--categorical", *names[:8]))
             self.notices.append(note("column-skipped", f"Left out {listing(names)}: {advice}."))
@@ -139,7 +142,7 @@ class _Chooser:
         if unnamed or column.name.lower() in ("id", "index"):
             return "it looks like a row label. To keep it, name the features with -x"
         if column.kind == "text" and 2 * column.distinct > self.table.sampled:
-            return "most values differ, as identifiers do. To fit them as categories, use {}"
+            return "most values differ, as identifiers do. To fit them, use {}, or --date-format"
         return None
 
     def check(self, numbers: list[str], labels: list[str]) -> None:
@@ -164,4 +167,6 @@ class _Chooser:
             self.notices.append(note("date-column", message))
 
 
-_EMPTY = "no values"
+def _weighing(weights: Expression | None) -> list[str]:
+    """The columns that only weigh: sd in 1/sd^2, but not x in a calibration's 1/x^2."""
+    return [name for name in columns_in(weights) if name == weights or _PRECISION.search(name)]

@@ -1,6 +1,6 @@
 """Gives every term and level its place in θ, once all the levels are known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +12,20 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.design.matrix import JOINT, Matrix
+from linfit.design.screening import MISSING_LABELS
 from linfit.design.terms import Design, Term, Variable, categories, term_name
 from linfit.reading.columns import unique_names
+from linfit.reading.records import matches
 
 BASELINE, UNSEEN = -1, -2  # places for levels that have no coefficient
+# Labels that spreadsheets and pandas write in more than one way, and the other ways to try.
+_RESPELLED = rf"^(?:(?i:true|false)|-?[0-9]+\.0|{'|'.join(MISSING_LABELS)})$"
+_RESPELLINGS: tuple[Callable[[str], str], ...] = (
+    str.lower,
+    str.upper,
+    str.title,
+    lambda label: "" if label in MISSING_LABELS else label.removesuffix(".0"),
+)
 
 
 @dataclass(frozen=True)
@@ -78,10 +88,13 @@ class Coding:
         """Each label's place in θ, or BASELINE, or UNSEEN."""
         coded = pc.dictionary_encode(labels)
         keys = pd.Index(np.asarray(coded.dictionary), dtype=object)
-        known = self._indexes[group]
-        if len(known) == 2 and {level.lower() for level in known} == {"true", "false"}:
-            known, keys = known.str.lower(), keys.str.lower()  # spreadsheets respell these
-        found = known.get_indexer(keys)
+        found = self._indexes[group].get_indexer(keys)
+        if len(unseen := np.flatnonzero(found < 0)):
+            suspects = unseen[matches(coded.dictionary.take(unseen), _RESPELLED)]
+            for respell in _RESPELLINGS:
+                respelled = self._indexes[group].get_indexer(keys[suspects].map(respell))
+                found[suspects] = respelled
+                suspects = suspects[respelled < 0]
         places = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )

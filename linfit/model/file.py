@@ -25,6 +25,7 @@ class _StoredRecipe:
     baselines: list[list[str]]
     shifted: list[tuple[int, float]]  # the places at which φ differs from θ
     inputs: list[Input]
+    na: list[str]
     positions: list[str] | None
     covariance_root: list[list[float]] | None
     probes: list[list[float]] | None
@@ -70,6 +71,7 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
                 "baselines": [levels.to_pylist() for levels in coding.baselines],
                 "shifted": list(zip(shifted.tolist(), recipe.coefficients[shifted].tolist())),
                 "inputs": recipe.inputs,
+                "na": recipe.na,
                 "positions": recipe.positions,
                 "covariance_root": _by_rows(recipe.covariance_root),
                 "probes": _by_rows(recipe.probes),
@@ -147,7 +149,9 @@ def _restore(stored: _Stored) -> Fit:
     )
     return Fit(
         **{field.name: getattr(stored, field.name) for field in fields(Facts)},
-        recipe=Recipe(coding, coefficients, recipe.inputs, recipe.positions, root, probes),
+        recipe=Recipe(
+            coding, coefficients, recipe.inputs, recipe.na, recipe.positions, root, probes
+        ),
         values=values,
         errors=array(list(stored.std_err.values())) if stored.df else None,
         scaled_values=array(list(stored.scaled_theta.values())) if stored.scaled_theta else None,

@@ -168,7 +168,9 @@ class _Solved:
         inputs = [
             Input(name, "number", None, None, *span)
             if (c := columns.get(name)) is None
-            else Input(name, "date" if c.date_format else "number", c.decimal, c.date_format, *span)
+            else Input(
+                name, "date" if c.kind == "date" else "number", c.decimal, c.date_format, *span
+            )
             for name, span in ranges.items()
         ]
         inputs += [
@@ -180,6 +182,7 @@ class _Solved:
             coding=study.coding,
             coefficients=self.solution.coefficients.high,
             inputs=inputs,
+            na=list(study.options.na),
             positions=None if study.table.header_line else list(columns),
             covariance_root=spread.root if spread and is_small else None,
             probes=relation_probes(self.problem, self.factor)

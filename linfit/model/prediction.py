@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,7 +50,7 @@ class Prediction:
     def __init__(
         self, fit: Fit, data: Sequence[Any], options: PredictOptions, scoring: bool = False
     ) -> None:
-        self.fit, self.options = fit, options
+        self.fit, self.options = fit, replace(options, na=[*fit.recipe.na, *options.na])
         design = fit.recipe.coding.design
         numbers = list(design.number_features)
         if options.interval == "prediction":

@@ -56,6 +56,7 @@ class Recipe:
     coding: Coding
     coefficients: Floats  # φ
     inputs: list[Input]
+    na: list[str]  # markers for missing values
     positions: list[str] | None  # every column of a training file that had no header
     covariance_root: Floats | None
     probes: Floats | None  # see `relation_probes`

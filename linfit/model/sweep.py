@@ -1,7 +1,7 @@
 """Times both methods on generated data of growing width."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from linfit.solver.factor import factorise
 
 ROWS = 10_000
 WIDTHS = (10, 30, 100, 300, 600, 1000, 1500, 2000, 3000, 4000)
-_SECONDS = 7
+_SECONDS, _QUICK_WIDTH = 7, 300
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,21 @@ class Sweep:
 
 
 def sweep() -> Sweep:
-    started, timings = time.perf_counter(), [_time(WIDTHS[0])]  # the first run only warms up
-    timings.clear()
+    started = time.perf_counter()
+    timings: list[Timing] = []
     for width in WIDTHS:
-        if timings:
+        spent = time.perf_counter() - started
+        if width > _QUICK_WIDTH:
             last = timings[-1]
             expected = (last.normal_seconds + last.gd_seconds) * (width / last.features) ** 2.5
-            out_of_time = time.perf_counter() - started + expected > _SECONDS
-            if out_of_time or 8 * width * (2 * ROWS + 8 * width) > memory.available():
+            if spent + expected > _SECONDS or 16 * width * (ROWS + 4 * width) > memory.available():
                 break
-        progress.tell(f"Timing {width:,} features", (time.perf_counter() - started) / _SECONDS)
-        timings.append(_time(width))
+        progress.tell(f"Timing {width:,} features", spent / _SECONDS)
+        # A short run is at the mercy of a cold start or one stall, so take the best of three.
+        tries = [_time(width) for _ in range(3 if width <= _QUICK_WIDTH and spent < 2 else 1)]
+        normal_seconds = min(timing.normal_seconds for timing in tries)
+        gd_seconds = min(timing.gd_seconds for timing in tries)
+        timings.append(replace(tries[0], normal_seconds=normal_seconds, gd_seconds=gd_seconds))
     return Sweep(timings, _verdict(timings))
 
 

@@ -40,10 +40,8 @@ class Folds:
         self.full = terms <= NORMAL_TERMS and not normal_shortfall(terms, copies=24)
         if self.count > (rows := study.summary.rows):
             if study.options.cv or rows < 2:
-                raise DataError(
-                    f"{self.count} folds need as many rows, and there are {rows:,}. "
-                    "Use a smaller --cv, or give --ridge a number."
-                )
+                fix = "Use a smaller --cv" if study.options.cv else "Give --ridge a number"
+                raise DataError(f"{self.count} folds need as many rows, not {rows:,}. {fix}.")
             self.count = rows
 
     def _splits(self) -> Iterator[tuple[int, Problem, Problem]]:

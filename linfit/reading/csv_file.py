@@ -1,5 +1,7 @@
 """One CSV file: opened, surveyed, and cut into blocks."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -110,7 +112,7 @@ class CsvFile:
                         passage = Passage(name, self.layout, held, line, False)
                         held, line = b"", line + passage.lines
                         yield passage
-                    held += data
+                    held += _without_boms(data)
                     progress.tell(f"Reading {name}", self._share_read(raw))
             except Overlong as overlong:
                 cut = Passage(name, self.layout, held + overlong.args[0], line, False)
@@ -128,6 +130,13 @@ _TOO_LONG = (
     f"this record runs past the limit of {MAX_RECORD_BYTES >> 20} MB. "
     "Look there for a quote that is never closed, or for missing line ends."
 )
+
+
+def _without_boms(data: bytes) -> bytes:
+    """`cat a.csv b.csv` can leave a byte-order mark at the start of a line."""
+    if b"\xef" not in data or BOM_UTF8 not in data:  # one byte is much the quicker to look for
+        return data
+    return re.sub(rb"(?<![^\r\n])(?:%b)+" % BOM_UTF8, b"", data)
 
 
 @contextmanager

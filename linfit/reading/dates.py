@@ -40,6 +40,7 @@ _FORMATS = {
     f"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}": [*_spellings("%d_%m_%Y", "%m_%d_%Y"), "%y-%m-%d"],
     f"{_DAY}[-/. ]{_MONTH}[-/. ]{_YEAR}": _spellings("%d_%b_%Y"),
     f"{_MONTH}[- ](?:{_DAY},? )?[0-9]{{4}}": _spellings("%b %d, %Y", "%b %d %Y", "%b_%Y"),
+    f"{_MONTH}, {_MONTH} {_DAY}, [0-9]{{4}}": ["%A, %B %d, %Y", "%a, %b %d, %Y"],
     _CLOCK: list(_CLOCKS[:1]),
 }
 PATTERN = f"(?:{'|'.join(_FORMATS)})(?:(?:T|,? ){_CLOCK})?"
@@ -85,7 +86,9 @@ def read_dates(cells: Texts, form: str) -> Floats:
 def _variants(form: str) -> list[str]:
     if form in _CLOCKS:
         return list(_CLOCKS)
-    return [form] if form == ISO or re.search("%[HIMScXT]", form) else [form + t for t in _TIMES]
+    if form == ISO:
+        return [ISO, "%Y-%m-%d %H:%M:%S %Z", "%Y-%m-%d %H:%M:%S.%f %Z"]
+    return [form] if re.search("%[HIMScXT]", form) else [form + t for t in _TIMES]
 
 
 def _by_arrow(cells: Texts, form: str) -> Floats:

@@ -29,6 +29,10 @@ class FrameTable:
         self, frame: pd.DataFrame, options: ReadOptions, known: Sequence[Column] = ()
     ) -> None:
         """`known` has a column for each position, some with their kinds settled already."""
+        frame = frame.copy(deep=False)
+        for j, dtype in enumerate(frame.dtypes):
+            if types.is_timedelta64_dtype(dtype):
+                frame.isetitem(j, frame.iloc[:, j].to_numpy() / np.timedelta64(1, "D"))
         self.frame, self.options = frame, options
         self.size: int | None = 8 * frame.size
         self.sampled = min(len(frame), SAMPLE_ROWS)
@@ -40,6 +44,8 @@ class FrameTable:
         filled = opening.notna().any().to_numpy()
         self.columns = []
         for j, (column, stored) in enumerate(zip(named, self.stored)):
+            if stored == "date" and column.kind == "number":
+                raise DataError(f"Column {column.name} holds dates, where the model has numbers.")
             if stored in ("number", "date"):
                 kind = stored if column.kind == "empty" and filled[j] else column.kind
                 self.columns.append(replace(column, kind=kind))
@@ -107,8 +113,8 @@ def _stored_kind(dtype: Any) -> Kind | None:
 
 
 def _as_text(values: pd.Series) -> Texts:
-    """Cells as a file would have them: 3.0 is `3`, and a missing value is blank."""
+    """Cells as a file would have them: 3.0 is `3`, and a missing value is `NA`."""
     if not types.is_float_dtype(values):
         values = values.astype("str")
     texts = pa.table({"cells": values})["cells"].cast(pa.string())
-    return texts.fill_null("").combine_chunks()
+    return texts.fill_null("NA").combine_chunks()

@@ -97,7 +97,7 @@ def _with_kind(sample: Sample, j: int, column: Column, options: ReadOptions) -> 
     if formats := dates.candidates(values):
         return _as_date(sample, j, column, formats)
     if column.kind == "date":
-        return column
+        return replace(column, date_format=column.date_format or dates.ISO)
     if sample.numeric[j]:
         return replace(column, kind="number")
     if flaw := _flaw_as_numbers(values.unique()):
@@ -109,7 +109,9 @@ def _with_kind(sample: Sample, j: int, column: Column, options: ReadOptions) -> 
 
 def _as_date(sample: Sample, j: int, column: Column, formats: list[str]) -> Column:
     # An earlier file's format tells whether the day or the month comes first.
-    like_known = [form for form in formats if form[:2] == (column.date_format or "")[:2]]
+    # Nobody puts the month first with dots, so a clash there is a doubt and not a convention.
+    order = (column.date_format or "")[:2]
+    like_known = [form for form in formats if form[:2] == order and form[:3] != "%m."]
     form, *rivals = like_known or formats
     days = dates.read_dates(sample.cells(j), form)
     for rival in rivals:
@@ -125,6 +127,10 @@ def _flaw_as_numbers(levels: Texts) -> str | None:
     """Why distinct texts look like numbers gone wrong, rather than like categories."""
     if matches(levels, _BADLY_GROUPED).mean() > 0.5:
         return "has digit groups that are not of three. Remove the grouping"
+    if matches(levels, f"^[<>≤≥] *{numbers.EITHER_MARK}$").any():
+        is_number = matches(levels, f"^{numbers.EITHER_MARK}$")
+        if is_number.sum() > max(4, len(levels) / 2):
+            return "is among both numbers and bounds such as <0.5. Replace the bounds"
     parts = pc.extract_regex(levels, _WITH_UNIT).drop_null()
     if len(parts) < max(0.8 * len(levels), 2):
         return None
@@ -140,10 +146,8 @@ def _with_decimal(
 ) -> Column:
     doubt, ambiguous = column.doubt, sample.ambiguous[j]
     if mark is None and ambiguous.any():
-        has_comma = matches(sample.cells(j).filter(ambiguous), ",").any()
-        if separator == ",":
-            mark = column.decimal if has_comma and column.decimal else "."
-        elif not (mark := column.decimal) and (has_comma or separator == ";"):
+        mark = _presumed_mark(sample.values(j), column.decimal, separator)
+        if mark is None:
             reason = "could have a decimal mark or a thousands mark. Use --decimal , or --decimal ."
             doubt = sample.doubt(j, column.name, ambiguous, reason)
     mark = mark or ("." if separator == "," else column.decimal)
@@ -152,6 +156,19 @@ def _with_decimal(
         reason = f"is in another currency than the cells above ({', '.join(signs)}). Convert them."
         doubt = sample.doubt(j, column.name, matches(sample.cells(j), f"[{signs[1]}]"), reason)
     return replace(column, decimal=mark, plain=plain, doubt=doubt)
+
+
+def _presumed_mark(values: Texts, known: str | None, separator: str | None) -> str | None:
+    """The decimal mark where the file has only values such as `1,234` or `1.234` to go by."""
+    if matches(values, ",").any():
+        if separator == ";" and known == ".":  # semicolons suggest decimal commas: a clash
+            return None
+        return known or ("." if separator == "," else None)
+    # No program writes 1.200 beside 950, unless the point groups thousands.
+    is_grouped = matches(values, r"\.[0-9]{2}0").any() and not matches(values, r"\.").all()
+    if separator == "," and not (is_grouped and matches(values, "€").any()):
+        return "."
+    return known or (None if separator == ";" or is_grouped else ".")
 
 
 def _currencies(values: Texts) -> list[str]:

@@ -17,27 +17,31 @@ from pyarrow import csv
 from linfit.arrays import Floats, Mask, Texts
 from linfit.errors import DataError
 from linfit.notices import Notice, count, excerpt, warning
-from linfit.reading import numbers
+from linfit.reading import numbers, totals
 from linfit.reading.grid import read_grid
 from linfit.reading.layout import Layout
-from linfit.reading.records import SPACES, Records, count_lines, matches, split_cells, squeeze
+from linfit.reading.records import (
+    SPACES,
+    UNCLOSED_QUOTE,
+    Records,
+    count_lines,
+    matches,
+    split_cells,
+    squeeze,
+)
 from linfit.reading.rows import Converter, Rows
 
-_TOTAL = re.compile(
-    r"((grand|overall|sub)[ -]?)?(total[es]?|totaal|sum|summe|somme|suma|gesamt|average|mean)"
-    r"( (all|general|général|result))?(\W*|\s*\(.*\)\W*)",
-    re.IGNORECASE,
-)
+_LABEL_REACH = 2000  # characters of a record in which its label is sought
 _NULLS = sorted(
     {pad + f(m) for m in numbers.MISSING for f in (str, str.lower) for pad in ("", " ")}
 )
 
 
 def opens_with_row(data: bytes, separator: str) -> bool:
-    """Whether there is any filled cell, and the first is not the label of a totals row."""
+    """Whether there is any filled cell, and the first could not label a totals row."""
     mark = re.escape(separator.encode())
     cell = re.search(rb'[^\s\x1a"%b][^\r\n"%b]{0,80}' % (mark, mark), data)
-    return bool(cell and not _TOTAL.fullmatch(cell[0].decode(errors="ignore").strip()))
+    return bool(cell and not totals.may_be_summary(cell[0].decode(errors="ignore").strip()))
 
 
 class Untidy(Exception):
@@ -65,19 +69,20 @@ class Passage:
     @cached_property
     def totals(self) -> list[int]:
         """The records at the file's end that are labelled as totals."""
-        found = []
-        for record in np.flatnonzero(~self.records.blank)[:-5:-1] if self.last else ():
-            cells = split_cells(self.records.text[record].as_py(), self.layout.separator)
-            if not _TOTAL.fullmatch(next(filter(None, cells), "")):
-                break
-            found.append(int(record))
-        return found
+        if not self.last:
+            return []
+        ending = np.flatnonzero(~self.records.blank)[-totals.LOOKED_AT :]
+        texts = self.records.text.take(ending).to_pylist()
+        rows = [split_cells(text[:_LABEL_REACH], self.layout.separator) for text in texts]
+        return [
+            int(ending[row]) for row in totals.trailing_totals(rows, self.layout.ordinary_labels)
+        ]
 
     @cached_property
     def repeats_header(self) -> Mask:
         if self.layout.header is None:
             return np.zeros(len(self.records), bool)
-        padding = f"\ufeff \t{self.layout.separator}"
+        padding = f" \t{self.layout.separator}"
         bare = pc.utf8_trim(self.records.text, padding)
         return np.asarray(pc.equal(bare, self.layout.header.strip(padding)))
 
@@ -116,10 +121,7 @@ class Passage:
 
     def check_quotes(self) -> None:
         if (bad := self.records.badly_quoted()).any():
-            raise DataError(
-                f"{self.place_of_record(int(bad.argmax()))}: a quote opens a cell and is not "
-                'properly closed. Close it, or write it twice ("") inside a quoted cell.'
-            )
+            raise DataError(f"{self.place_of_record(int(bad.argmax()))}: {UNCLOSED_QUOTE}")
 
     def doubts(self, multiline: bool) -> Iterator[Notice]:
         for record in self.totals:
@@ -200,11 +202,13 @@ class Passage:
         wrong = (found < wanted) | (found - np.asarray(trailing) > wanted)
         if wrong.any():
             row = int(wrong.argmax())
-            fix = "Complete or remove it" if found[row] < wanted else "Quote cells that hold one"
+            fix = f"Quote any cell that holds the separator, {mark!r}"
+            if found[row] < wanted:
+                fix = "Complete the row, or delete it if it is a remark"
             raise DataError(
                 f"{self.place(row)}: {count(found[row], 'field')} where the table has {wanted:,}, "
-                f"in {excerpt(tidy.text[row].as_py())}. The separator is {mark!r}. {fix}, or set "
-                "the layout with --sep or --skip-rows."
+                f"in {excerpt(tidy.text[row].as_py())}. {fix}. If every row is misread, set --sep "
+                "or --skip-rows."
             )
 
     def cells(self, columns: Sequence[int] | None = None) -> list[Texts]:

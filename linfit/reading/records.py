@@ -13,6 +13,10 @@ from linfit.arrays import Ints, Mask, Texts
 
 MAX_RECORD_BYTES = 16 << 20
 SPACES = " "  # as a separator, any run of spaces and tabs
+UNCLOSED_QUOTE = (
+    'a quote opens a cell and is not properly closed. Close it, or write it twice ("") inside a '
+    "quoted cell."
+)
 _TAB, _LF, _CR, _SPACE, _QUOTE = b'\t\n\r "'
 
 
@@ -79,7 +83,7 @@ def cut_blocks(stream: BinaryIO, separator: str, size: int, total: int | None) -
         while inside and excess < MAX_RECORD_BYTES and (line := stream.readline(MAX_RECORD_BYTES)):
             pieces.append(line)
             excess += len(line)
-            inside = ends_in_quote(line.replace(b'""', b"xx"), separator, True)
+            inside = b'"' not in line.replace(b'""', b"") or ends_in_quote(line, separator, True)
         data = b"".join(pieces) if len(pieces) > 2 else data
         if excess >= MAX_RECORD_BYTES:
             raise Overlong(data)

@@ -163,7 +163,7 @@ def _stray(column: Column, value: str) -> str:
         problem = "is not a number"
     return (
         f"column {column.name}: {excerpt(value)} {problem}. Correct it, or use "
-        f"{option('--na', value[:60])} if it means missing, or "
+        f"{option('--na', value[:60])} if it means missing, or fit with "
         f"{option('--categorical', column.name)} if the column holds categories."
     )
 

@@ -13,7 +13,7 @@ from typing import IO, Any, BinaryIO
 
 from xopen import xopen
 
-from linfit.errors import DataError, LinfitError
+from linfit.errors import DataError, LinfitError, UsageError
 
 
 class Spool:
@@ -101,6 +101,9 @@ class Source:
     @staticmethod
     def of(place: str | os.PathLike[str] | IO[Any]) -> "Source":
         """A path, `-` for standard input, or an open file."""
+        if not isinstance(place, str | os.PathLike) and not hasattr(place, "readline"):
+            kind = type(place).__name__
+            raise UsageError(f"Data is a DataFrame, a path or an open file, and not a {kind}.")
         if place == "-":
             if sys.stdin is None:
                 raise DataError("Standard input is closed. Give a file.")

@@ -65,8 +65,10 @@ class _Gauge:
     def __init__(self, problem: Problem, factor: Factor | None, conjugate: Conjugate) -> None:
         self.problem, self.factor, self.conjugate = problem, factor, conjugate
         self.deviations = np.sqrt(problem.spreads[:-1] / problem.weight)
+        self._stretch = (conjugate.scaling.scales * self.deviations).max() or problem.weight**-0.5
         size = np.sqrt(problem.spreads[-1] or problem.gram.diagonal[-1] or 1.0)
-        self.floor = 0.0 if factor else 1e-15 * float(size)
+        # Pushed below rounding, descent would wander along the flat directions of a singular H.
+        self.floor = 0.0 if factor or problem.penalty is not None else 1e-15 * float(size)
 
     def distance(self, coefficients: Floats, residual: Floats) -> float:
         if self.factor:
@@ -75,7 +77,7 @@ class _Gauge:
         # Without ridge only the fitted values are promised, and they feel flat directions less.
         curvature = self.conjugate.least_curvature ** (0.5 if self.problem.penalty is None else 1)
         slope = np.linalg.norm(self.conjugate.scaling.gradient(residual))
-        error = slope / np.sqrt(self.problem.weight) / min(curvature, 0.1)
+        error = slope * self._stretch / min(curvature, 0.1)
         return float(error / _scale(self.problem, self.deviations, coefficients))
 
     def bound(self, coefficients: Floats, residual: Floats) -> float:
@@ -122,11 +124,14 @@ class _Descent:
         residual, previous = self.problem.residual(self.position), np.inf
         distance = self.gauge.distance(self.position.high, residual)
         while self.aim < distance < 0.9 * previous and self.steps[-1] < self.limit:
-            self._leg(residual)
+            move = self._leg(residual)
             residual, previous = self.problem.residual(self.position), distance
             distance = self.gauge.distance(self.position.high, residual)
             if self._diverges:
                 break
+            if not (self.gauge.factor or self.textbook) and self.steps[-1] < self.limit:
+                # A whole leg removes the error, so its length is a second estimate of that.
+                distance = min(distance, scaled_error(self.problem, self.position.high, move))
         promise = _PROMISE if self.settings.tolerance is None else self.aim
         bound = distance if self.gauge.factor else self.gauge.bound(self.position.high, residual)
         status: Status = "converged" if min(distance, bound) <= promise else "not-converged"
@@ -147,7 +152,7 @@ class _Descent:
         too_large = self.textbook and (self.alpha or 0) >= self.textbook.largest_alpha
         return bool(too_large and self.steps[-1])
 
-    def _leg(self, residual: Floats) -> None:
+    def _leg(self, residual: Floats) -> Floats:
         if self.textbook and self.alpha:
             walk = self.textbook.steps(residual, self.alpha)
         else:
@@ -176,3 +181,4 @@ class _Descent:
         elif falls:  # summed from the end, where J is smallest, so that no digits cancel
             later = np.append(np.cumsum(falls[:0:-1])[::-1], 0.0)
             self.costs += (self.problem.cost(self.position) + later.clip(0)).tolist()
+        return move

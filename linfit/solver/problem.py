@@ -38,6 +38,10 @@ class Problem:
         return isinstance(self.gram, FullGram)
 
     @property
+    def has_rows(self) -> bool:
+        return not isinstance(self.gram, FullGram) and bool(self.gram.rows)
+
+    @property
     def is_exact(self) -> bool:
         return isinstance(self.gram, FullGram) and self.gram.exact
 

@@ -15,12 +15,12 @@ class Scaling:
     """Coordinates z in which terms are centred and scaled: term j's coefficient is scale·z."""
 
     def __init__(self, means: Floats | None, scales: Floats) -> None:
-        self._means, self._scales = means, scales
+        self._means, self.scales = means, scales
         if means is not None:
             self._means = np.append(0.0, means[1:])
 
     def from_scaled(self, scaled: Floats) -> Floats:
-        result = self._scales * scaled
+        result = self.scales * scaled
         if self._means is not None:
             result[0] -= self._means @ result
         return result
@@ -29,7 +29,7 @@ class Scaling:
         """The same gradient with respect to z."""
         if self._means is not None:
             gradient = gradient - self._means * gradient[0]
-        return self._scales * gradient
+        return self.scales * gradient
 
 
 def _reciprocal(values: Floats, where: Mask) -> Floats:
@@ -42,6 +42,9 @@ class Conjugate:
     def __init__(self, problem: Problem, kept: Mask) -> None:
         self._problem = problem
         diagonal = problem.spreads[:-1] + problem.penalty_diagonal
+        if problem.penalty is not None and problem.has_rows and problem.rows < len(problem):
+            # Scaled by the penalty alone, H has at most m + 1 distinct eigenvalues.
+            diagonal = problem.penalty_diagonal.copy()
         if problem.has_intercept:
             diagonal[0] = problem.weight
         means = problem.means[:-1] if problem.has_intercept else None

@@ -90,9 +90,29 @@ def test_training_settles_what_a_short_file_leaves_ambiguous(write):
         assert_allclose(model.predict(write(text, "new.csv")), model.predict(meant))
 
 
-def test_true_and_false_match_in_any_case(write):
-    model = linfit.fit(write("pool,y\nTrue,5\nTrue,7\nFalse,1\nFalse,3\n"))
-    assert model.predict(write("pool\nFALSE\ntrue\n", "new.csv")).tolist() == pytest.approx([2, 6])
+@pytest.mark.parametrize(("trained", "new"), [("True", "TRUE"), ("2", "2.0"), ("", "NA")])
+def test_levels_match_as_other_programs_respell_them(write, trained, new):
+    model = linfit.fit(write(f"g,y\n{trained},5\n{trained},7\nx,1\nx,3\n"), categorical="g")
+    assert model.predict(write(f"g\n{new}\nx\n", "new.csv")).tolist() == pytest.approx([6, 2])
+
+
+def test_a_file_and_pandas_agree_on_the_missing_level(write):
+    path = write("g,y\nNA,5\nNA,7\nx,1\nx,3\n")
+    assert linfit.fit(path).predict(pd.read_csv(path)).tolist() == pytest.approx([6, 6, 2, 2])
+
+
+def test_missing_markers_hold_at_prediction(write):
+    model = linfit.fit(write("x,y\n1,2\n2,4\n-999,5\n4,9\n"), na=-999)
+    assert model.predict(write("x\n-999\n1\n", "new.csv")).isna().tolist() == [True, False]
+
+
+def test_conventions_that_clash_with_the_new_file_settle_nothing(write):
+    model = linfit.fit(
+        write("day,x,y\n1/13/2024,1.5,1\n2/14/2024,3,4\n3/1/2024,2,2\n4/2/2024,7,7\n")
+    )
+    for text, option in ("2024-02-01;1,250", "--decimal"), ("01.02.2024;1", "--date-format"):
+        with pytest.raises(linfit.DataError, match=option):
+            model.predict(write(f"day;x\n{text}\n", "new.csv"))
 
 
 def test_codes_stay_categories_in_new_data(write):

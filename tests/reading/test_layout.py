@@ -33,6 +33,8 @@ SAME = {
     "padded title": "Prices,,\nRows:,3,\nAuthor,Sales,\n,,\n" + CLEAN,
     "comments": "# made by a script, in 2024\n" * 300 + CLEAN,
     "header again": CLEAN.replace("Bergen", "\ufefftown,size,price\nBergen"),
+    "statistics": CLEAN + "Total sales,185,12.75\nMax,75,5.25\n",
+    "bom again": CLEAN.replace("Bergen", "\ufeffBergen"),
     "total": CLEAN + "\nTotal,185,12.75\nAverage,61.7,4.25\n,,\n\n",
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
@@ -72,6 +74,14 @@ def test_names_keep_their_letters(name, encoding):
         ("a,b\nc,d\n", {"header": False}, {"c1": ["a", "c"], "c2": ["b", "d"]}),
         ("9,9\nx,y\n1,2\n", {"skip_rows": 1}, {"x": [1], "y": [2]}),
         ("x:y\n1:2\n", {"sep": ":"}, {"x": [1], "y": [2]}),
+        ("t,2020,2021\na,1,2\nb,3,4\n", {}, {"t": ["a", "b"], "2020": [1, 3], "2021": [2, 4]}),
+        (
+            "g,y\nAverage,1\nMax,2\nAverage,3\n",
+            {},
+            {"g": ["Average", "Max", "Average"], "y": [1, 2, 3]},
+        ),
+        ("g,y\nEva,1\nMax,2\n", {}, {"g": ["Eva", "Max"], "y": [1, 2]}),
+        ("g,y\na,1\nTotal,1\nSource: us,\n", {}, {"g": ["a", "Source: us"], "y": [1, None]}),
         ("#,y\n1,2\n", {}, {"#": [1], "y": [2]}),
         ("# of rooms,y\n1,2\n", {}, {"# of rooms": [1], "y": [2]}),
         ("x\n1,5\n2,5\n", {"decimal": ","}, {"x": [1.5, 2.5]}),
@@ -92,10 +102,14 @@ def test_headers_quotes_and_overrides(text, options, table):
         ("", "empty"),
         (" \n\n", "empty"),
         ("x,y\n", "no data rows"),
+        ('"', "line 1: a quote"),
+        (";\n,\n", "empty|no data"),
+        ('x,"y\n1,2\n3,4\n', "line 1: a quote"),
         ("x,y\n1,2\n\n3\n4,5\n", "line 4: 1 field where the table has 2"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: 3 fields"),
         ("x,y\nr1,1,2\nr2,3,4\n", "line 2: 3 fields"),
         ("x,y,z\n1,2\n3,4\n", "line 2: 2 fields"),
+        ("time,volt\ns,V\n1,2\n3,4\n", "line 2: 's,V' has no numbers.*--skip-rows 1"),
         ("g,y\na,oops\nb,1\nb,2\n", "line 2, column y: 'oops'"),
         ('x,m\n1,"a\nb"\n2,"c\n3,d\n', "line 4: a quote"),
         ('x,m\n1,"a\n2,b\n3,"c\n4,d\n', "line 2: a quote"),
@@ -144,6 +158,11 @@ def test_limits_are_refused_in_bounded_memory(monkeypatch):
 def test_decisions_are_notices(write):
     model = linfit.fit(write("Größen\n\n1.5,2\n2,5\n3,6\nTotal,13\n".encode("cp1252")))
     assert codes(model) == {"rows-skipped", "no-header", "encoding", "total-row", "target-guessed"}
+
+
+def test_a_subtotal_is_pointed_out(write):
+    path = write("g,x,y\na,1,2\na,2,5\na Total,3,7\nb,3,5\nb,4,4\n")
+    assert "line 4 looks like a subtotal" in message(linfit.fit(path, features="x"), "total-row")
 
 
 def test_stray_quotes_that_merge_rows_are_pointed_out(write):

@@ -4,7 +4,7 @@ import csv
 import io
 from contextlib import suppress
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import linfit
@@ -54,6 +54,7 @@ def test_any_dialect_at_any_block_size_reads_back_the_same_both_ways(block_size,
     assert read(content) == read(content, careful=True) == table
 
 
+@example('"\n","""\n', 2)
 @given(st.text('a,"\n ', max_size=40), st.integers(2, 20))
 def test_records_end_where_the_csv_module_ends_them(text, size):
     data = (text + "\n").encode()

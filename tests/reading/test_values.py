@@ -60,6 +60,9 @@ def test_the_decimal_mark_is_settled_per_file():
     assert read("a;b\n1.234;2,5\n") == {"a": [1234], "b": [2.5]}
     assert read("a;b\n1,234;2.5\n") == {"a": [1234], "b": [2.5]}
     assert column("1,234", sep=",") == [1234]
+    assert column("1.234", "950", sep="\t") == [1.234, 950]
+    with pytest.raises(linfit.DataError, match="--decimal"):
+        column("1.200", "950", sep="\t")
     assert column("1,234", decimal=",") == [1.234]
 
 
@@ -80,6 +83,7 @@ def test_columns_that_disagree_are_each_read_their_own_way(write):
         (["1,23,456.5", "12,34,567.5"], "not of three"),
         (["12 kg", "500 g"], r"unit \(g, kg\)"),
         (["12kg", "15kg"], r"unit \(kg\)"),
+        (["<0.5"] * 9 + list("12345"), "bounds"),
         (["$1", "€2"], "line 3.*another currency"),
         (["01/02/2024", "03/04/2024"], "--date-format %d/%m/%Y or --date-format %m/%d/%Y"),
         (["2024-01-30", "2024-01-31", "2024-02-30"], "line 4.*not a date"),
@@ -108,6 +112,8 @@ def test_other_text_is_categories(cells):
         ("2024-03-15T18:00:00", 0.75),
         ("2024-03-15 20:00:00+02:00", 0.75),
         ("2024-03-15T06:00:00.000Z", 0.25),
+        ("2024-03-15 06:00:00 UTC", 0.25),
+        ("Friday, March 15, 2024", 0),
         ("15/03/2024", 0),
         ("3/15/24", 0),
         ("15.03.2024 06:00", 0.25),
@@ -142,7 +148,7 @@ def test_a_frame_gives_the_same_fit_as_its_file(write):
         h=lambda f: f["h"].mask(f.index % 9 == 0),
     )
     from_frame, from_file = (
-        linfit.fit(d, target="y") for d in (frame, write(frame.to_csv(index=False)))
+        linfit.fit(d, target="y") for d in (frame, write(frame.to_csv(index=False, na_rep="NA")))
     )
     assert list(from_frame.theta.index) == list(from_file.theta.index)
     np.testing.assert_allclose(from_frame.theta, from_file.theta, 1e-12)

@@ -127,12 +127,14 @@ def test_many_levels_without_ridge_promise_the_fitted_values(many_levels):
     assert model.rank is None
 
 
-@pytest.mark.parametrize("options", [{}, {"alpha": 0.02, "tol": 1e-6}])
-def test_dense_and_wide(options):
+@pytest.mark.parametrize(
+    ("ridge", "options"), [(300, {}), (1e-4, {}), (300, {"alpha": 0.02, "tol": 1e-6})]
+)
+def test_dense_and_wide(ridge, options):
     random = np.random.default_rng(0)
     x, y = random.normal(5, 1, (80, 3200)), random.normal(size=80)
-    model = linfit.fit(pd.DataFrame(x).assign(y=y), ridge=300, **options)
-    peer = Ridge(alpha=300).fit(x, y)
+    model = linfit.fit(pd.DataFrame(x).assign(y=y), ridge=ridge, **options)
+    peer = Ridge(alpha=ridge).fit(x, y)
     assert model.method == "gd"
     assert_allclose(model.theta[1:], peer.coef_, atol=1e-8)
 

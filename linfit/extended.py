@@ -144,6 +144,24 @@ class Addends:
         return _two_sum(*parts).parts if len(parts) == 2 else parts
 
 
+@dataclass(frozen=True)
+class SparseMatrix:
+    """A square matrix as entries, of which any at the same place add up."""
+
+    rows: Ints
+    columns: Ints
+    values: Extended
+
+    def __matmul__(self, vector: Extended) -> Extended:
+        size, addends = len(vector.high), self.values * vector[self.columns]
+        # Sums of very different sizes are made alike, so that one grid suits them all.
+        scale = power_above(np.bincount(self.rows, np.abs(addends.high), size).astype(float))
+        sums = Addends(addends.parts[:, None] / scale[self.rows], exact=True).sum_by(
+            self.rows, size
+        )
+        return Extended(*sums[:, 0] * scale)
+
+
 class SplitMatrix:
     """A positive semidefinite matrix, sliced once so that its products are good to 90 bits."""
 

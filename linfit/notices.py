@@ -2,11 +2,18 @@
 
 import shlex
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from linfit.errors import LinfitWarning, NoAnswer
+
+if TYPE_CHECKING:
+    from linfit.model.model import Model
+
+FIRST_PLACE = " First seen: "  # ends the message of a fault that may recur in every block
+_MOST_OF_A_CODE = 10
 
 
 @dataclass(frozen=True)
@@ -17,11 +24,6 @@ class Notice:
     level: Literal["note", "warning"]
     message: str
 
-    @property
-    def topic(self) -> str:
-        """The message up to its place in brackets: a fault that recurs is told once."""
-        return self.message.rpartition("(")[0] or self.message
-
 
 def note(code: str, message: str) -> Notice:
     return Notice(code, "note", message)
@@ -31,19 +33,33 @@ def warning(code: str, message: str) -> Notice:
     return Notice(code, "warning", message)
 
 
-def strict_failure(notices: Iterable[Notice]) -> str | None:
-    """Why --strict fails on these notices, if it does."""
-    codes = dict.fromkeys(notice.code for notice in notices if notice.level == "warning")
-    return f"--strict makes a warning a failure: {', '.join(codes)}." if codes else None
+def enforce(notices: Iterable[Notice], model: "Model | None" = None) -> None:
+    """What --strict does."""
+    if codes := dict.fromkeys(notice.code for notice in notices if notice.level == "warning"):
+        raise NoAnswer(f"--strict makes a warning a failure: {', '.join(codes)}.", model)
 
 
 def pass_on(notices: Sequence[Notice], strict: bool = False) -> None:
     """Give a Python caller the warnings, since it sees no report."""
-    if strict and (failure := strict_failure(notices)):
-        raise NoAnswer(failure)
+    if strict:
+        enforce(notices)
     for notice in notices:
         if notice.level == "warning":
             warnings.warn(f"{notice.code}: {notice.message}", LinfitWarning, stacklevel=3)
+
+
+def distinct(notices: Iterable[Notice]) -> list[Notice]:
+    """A fault that recurs is told once, at its first place, and each code only a few times."""
+    first: dict[str, Notice] = {}
+    for notice in notices:
+        first.setdefault(notice.message.partition(FIRST_PLACE)[0], notice)
+    told: Counter[str] = Counter()
+    result = []
+    for notice in first.values():
+        told[notice.code] += 1
+        if told[notice.code] <= _MOST_OF_A_CODE:
+            result.append(notice)
+    return result
 
 
 def count(number: int, noun: str) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
 from linfit.cli.startup import loading
-from linfit.cli.streams import Plotting, Report, enforce, nothing_piped, showing_progress
+from linfit.cli.streams import Plotting, Report, nothing_piped, showing_progress
 from linfit.errors import DataError
+from linfit.notices import enforce
 from linfit.options import require
 
 EXAMPLES = ("linfit compare houses.csv --alpha 0.01 --alpha 0.3 --plot", "linfit compare")
@@ -46,7 +47,8 @@ def compare(files: Files = None, **options: Any) -> None:
         notices=result.notices,
     ).show(format)
     plotting.draw(lambda: comparison_charts(result), format)
-    enforce(result.notices, strict)
+    if strict:
+        enforce(result.notices)
 
 
 def _sweep(format: Format, plotting: Plotting) -> None:

@@ -46,6 +46,8 @@ def _with_status(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**options: Any) -> None:
+        if sys.stdout is None:
+            _fail("Standard output is closed. To discard it, use > /dev/null.")
         try:
             command(**options)
             sys.stdout.flush()
@@ -75,6 +77,7 @@ for _module, _command in (fit, fit.fit), (predict, predict.predict), (compare, c
 
 def main() -> None:
     warnings.simplefilter("ignore", LinfitWarning)  # the reports carry them
+    warnings.simplefilter("ignore", RuntimeWarning)  # numpy's: what overflows is left blank
     logging.disable(logging.ERROR)  # Dask narrates what linfit's own message already says
     signal.signal(
         signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM)

@@ -15,7 +15,6 @@ from linfit.cli.startup import loading
 from linfit.cli.streams import (
     Report,
     data_files,
-    enforce,
     nothing_piped,
     screen,
     showing_progress,
@@ -23,6 +22,7 @@ from linfit.cli.streams import (
     write,
 )
 from linfit.files import check_output, replacing
+from linfit.notices import enforce
 from linfit.options import require
 from linfit.report.sheet import draw
 
@@ -77,7 +77,8 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
             (_score if scoring else _rows)(prediction, format)
         sys.stdout.flush()
         tell_notices(prediction.notices())
-        enforce(prediction.notices(), options["strict"])
+        if options["strict"]:
+            enforce(prediction.notices())
 
 
 def _typed_row(model: "Model", pairs: list[str]) -> "Source":

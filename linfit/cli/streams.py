@@ -14,9 +14,8 @@ from rich.console import Console
 
 from linfit import progress
 from linfit.cli.options import Format
-from linfit.errors import NoAnswer
 from linfit.files import check_output
-from linfit.notices import Notice, strict_failure
+from linfit.notices import Notice
 from linfit.options import require
 from linfit.report import plots
 from linfit.report.sheet import Sheet, as_markdown, draw
@@ -68,11 +67,6 @@ def tell(label: str, message: str) -> None:
 def tell_notices(notices: Iterable[Notice]) -> None:
     for notice in notices:
         tell(f"{notice.level} [{notice.code}]", notice.message)
-
-
-def enforce(notices: Sequence[Notice], strict: bool) -> None:
-    if strict and (failure := strict_failure(notices)):
-        raise NoAnswer(failure)
 
 
 @dataclass(frozen=True)

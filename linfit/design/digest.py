@@ -139,10 +139,12 @@ def merge_digests(parts: Sequence[Digest]) -> Digest:
     return Digest(tally, folds, specimen, sum(part.seconds for part in parts))
 
 
-def digest_size(digest: Digest) -> tuple[int, int]:
-    """Bytes that merging adds up, and bytes that it must sort through."""
-    dense = sum(s.products.nbytes for s in digest.folds if s.products is not None)
-    return dense, sum(summary.sparse_bytes for summary in digest.folds)
+def backlog_size(result: object) -> tuple[int, int]:
+    """Of a pass's result: the bytes that merging adds up, and those that it must sort through."""
+    parts = result.folds if isinstance(result, Digest) else [result]
+    summaries = [part for part in parts if isinstance(part, Summary)]
+    dense = sum(summary.products.nbytes for summary in summaries if summary.products is not None)
+    return dense, sum(summary.sparse_bytes for summary in summaries)
 
 
 def add_arrays(parts: Sequence[Floats]) -> Floats:

@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     r"|(?P<symbol>[-+*/^:~.()\s])|(?P<other>.)"
 )
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+_MOST_OPERATIONS = 100  # the model file nests them, and JSON writers limit nesting
 _ALLOWED = f"C, I, {', '.join(FUNCTIONS)}"
 
 
@@ -78,7 +79,11 @@ class Formula:
             parsed = DefaultFormulaParser().get_terms(f"y ~ {self._sides[1]}", context=context).rhs
         except (FormulaicError, SyntaxError, AttributeError, StopIteration, RecursionError):
             raise self._error("its brackets or operators are out of place") from None
-        terms = (self._term(factor.expr for factor in term.factors) for term in parsed)
+        terms = [self._term(factor.expr for factor in term.factors) for term in parsed]
+        # One order in every term, as in R, so that crossed levels are listed alike in each.
+        sources = dict.fromkeys(variable.source for term in terms for variable in term)
+        order = {source: rank for rank, source in enumerate(sources)}
+        terms = [tuple(sorted(term, key=lambda v: order[v.source])) for term in terms]
         distinct = {frozenset(term): term for term in terms}
         return sorted(distinct.values(), key=len)  # main effects first, as in R
 
@@ -107,9 +112,15 @@ class Formula:
 
     def _parse(self, text: str) -> ast.expr:
         try:
-            return ast.parse(text.replace("^", "**").strip(), mode="eval").body
+            tree = ast.parse(text.replace("^", "**").strip(), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
             raise self._error("its brackets or operators are out of place") from None
+        if (
+            sum(isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) for node in ast.walk(tree))
+            > _MOST_OPERATIONS
+        ):
+            raise self._error(f"one term can hold up to {_MOST_OPERATIONS} operations")
+        return tree
 
     def _expression(self, node: ast.expr) -> Expression:
         match node:

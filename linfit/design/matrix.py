@@ -34,6 +34,10 @@ class Matrix:
     def __len__(self) -> int:
         return int(self.dense.shape[1])
 
+    @property
+    def weight(self) -> Floats | float:
+        return 1.0 if self.weights is None else self.weights
+
     def take(self, rows: Ints) -> "Matrix":
         def part(values: Floats | None) -> Floats | None:
             return None if values is None else values[rows]

@@ -11,7 +11,7 @@ from linfit.arrays import Floats, Ints, Mask
 from linfit.design.expressions import evaluate
 from linfit.design.terms import Design
 from linfit.errors import DataError
-from linfit.notices import Notice
+from linfit.notices import Notice, distinct
 from linfit.options import Options
 from linfit.reading.rows import Rows
 
@@ -35,9 +35,6 @@ class Tally:
 def merge_tallies(parts: Sequence[Tally]) -> Tally:
     lows = np.array([part.low for part in parts])
     is_lowest = lows == lows.min(axis=0)
-    notices: dict[str, Notice] = {}
-    for notice in (notice for part in parts for notice in part.notices):
-        notices.setdefault(notice.topic, notice)
     return Tally(
         used=sum(part.used for part in parts),
         dropped=sum(part.dropped for part in parts),
@@ -46,7 +43,7 @@ def merge_tallies(parts: Sequence[Tally]) -> Tally:
         high=np.max([part.high for part in parts], axis=0),
         at_low=(is_lowest * [part.at_low for part in parts]).sum(axis=0),
         above_low=np.where(is_lowest, [part.above_low for part in parts], lows).min(axis=0),
-        notices=list(notices.values()),
+        notices=distinct(notice for part in parts for notice in part.notices),
     )
 
 

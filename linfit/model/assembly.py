@@ -1,8 +1,9 @@
 """Lays a summary out as the arrays that the solvers take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from linfit.design.coding import Coding
 from linfit.design.summary import Summary, add_repeats
 from linfit.design.terms import numeric_part
 from linfit.errors import DataError
-from linfit.extended import Extended, add_parts, products
+from linfit.extended import Extended, SparseMatrix, add_parts, products
 from linfit.solver.basis import Basis
 from linfit.solver.gram import FullGram, PiecewiseGram
 from linfit.solver.problem import Problem
 
 # Arrays here have a place for each term, then the target's, then a spare that BASELINE indexes.
+Entries = tuple[Ints, Ints, Floats]
 
 
 class Assembler:
@@ -39,24 +41,22 @@ class Assembler:
         for levels, place in zip(summary.levels, places):
             sums[place], diagonal[place] = levels.sums[0, 0], levels.squares[0, 0]
         if summary.products is None:
-            dense_sums = sum(batch @ batch[0] for batch in summary.held) + np.zeros(
-                len(self._dense)
-            )
+            sums[self._dense] = sum(batch @ batch[0] for batch in summary.held)
             diagonal[self._dense] = sum(np.vecdot(batch, batch) for batch in summary.held)
         else:
-            dense_sums, diagonal[self._dense] = (
-                summary.products[0, 0],
-                summary.products[0].diagonal(),
-            )
-        sums[self._dense] = dense_sums
-        if not (diagonal < 1e290).all():
-            raise too_extreme(self.coding, int((diagonal < 1e290).argmin()), "large")
+            sums[self._dense] = summary.products[0, 0]
+            diagonal[self._dense] = summary.products[0].diagonal()
+        for extreme, is_sound in (
+            ("large", diagonal < 1e280),
+            ("small", ~((diagonal > 0) & (diagonal < 1e-280))),
+        ):
+            if not is_sound.all():
+                raise too_extreme(self.coding, int(is_sound.argmin()), extreme)
+        gram = self.full_gram(summary, places) if full else self._pieces(summary, places, diagonal)
         return Problem(
-            gram=self.full_gram(summary, places)
-            if full
-            else self._pieces(summary, places, diagonal),
+            gram=gram,
             sums=sums[:-1],
-            weight=float(dense_sums[0]),
+            weight=float(sums[self._dense[0]]),
             rows=summary.rows,
             has_intercept=self.coding.design.has_intercept,
             basis=self._basis,
@@ -64,28 +64,37 @@ class Assembler:
             bounds=self.coding.bounds,
         )
 
-    def full_gram(self, summary: Summary, places: Sequence[Ints]) -> FullGram:
-        dense, block = self._dense, summary.products
-        if block is None:
-            block = products(summary.held[0], summary.exact)
-            for batch in summary.held[1:]:
-                block = add_parts([block, products(batch, summary.exact)])
-        if not places and dense[0] == 0:
-            return FullGram(Extended.of_parts(block), summary.exact)
-        gram = np.zeros((len(block), len(self.coding) + 2, len(self.coding) + 2))
-        gram[:, dense[:, None], dense] = block
+    def _entries(
+        self, summary: Summary, places: Sequence[Ints], dense: Floats
+    ) -> Iterator[Entries]:
+        """Every non-zero entry, as row and column indices that broadcast to their parts."""
+        down = self._dense[:, None]
+        yield down, self._dense, dense
         for levels, place in zip(summary.levels, places):
-            gram[:, dense[:, None], place] = gram[:, place, dense[:, None]] = levels.sums
-            gram[:, place, place] = levels.squares[:, 0]
+            yield down, place, levels.sums
+            yield place, down, levels.sums
+            yield place, place, levels.squares[:, 0]
         for (a, b), cross in summary.crosses.items():
             if not summary.exact:
                 cross = add_repeats(cross, (len(places[a]), len(places[b])), exact=False)
             first, second = places[a][cross.first], places[b][cross.second]
-            gram[:, first, second] = gram[:, second, first] = cross.sums[:, 0]
+            yield first, second, cross.sums[:, 0]
+            yield second, first, cross.sums[:, 0]
+
+    def full_gram(self, summary: Summary, places: Sequence[Ints]) -> FullGram:
+        block = summary.products
+        if block is None:
+            batches = (products(batch, summary.exact) for batch in summary.held)
+            block = reduce(lambda total, more: add_parts([total, more]), batches)
+        if not places and self.coding.design.has_intercept:
+            return FullGram(Extended.of_parts(block), summary.exact)
+        gram = np.zeros((len(block), len(self.coding) + 2, len(self.coding) + 2))
+        for rows, columns, parts in self._entries(summary, places, block):
+            gram[:, rows, columns] = parts
         return FullGram(Extended.of_parts(gram[:, :-1, :-1]), summary.exact)
 
     def _pieces(self, summary: Summary, places: Sequence[Ints], diagonal: Floats) -> PiecewiseGram:
-        own = slice(0 if self.coding.design.has_intercept else 1, None)  # without or with the ones
+        own = slice(0 if self.coding.design.has_intercept else 1, None)  # with or without the ones
         level_sums = []
         for levels, place, start, coded in zip(
             summary.levels, places, self.coding.group_starts, self.coding.levels
@@ -93,17 +102,33 @@ class Assembler:
             sums = np.zeros((len(self._dense), len(coded) + 1))
             sums[:, np.where(place < 0, -1, place - start)] = levels.sums[0]
             level_sums.append((slice(start, start + len(coded)), sums[own, :-1]))
+        dense = precise = None
+        if summary.products is not None:
+            dense = FullGram(Extended.of_parts(summary.products[:, own, own]), summary.exact)
+            if summary.exact:
+                precise = _as_sparse(self._entries(summary, places, summary.products))
         return PiecewiseGram(
             diagonal=diagonal[:-1],
             dense_places=self._dense[own],
-            dense=None if summary.products is None else summary.products[0, own, own],
+            dense=dense,
             rows=[batch[own] for batch in summary.held],
             level_sums=level_sums,
-            crosses=_sparse(summary, places, len(self.coding) + 1) if summary.crosses else None,
+            crosses=_crosses(summary, places, len(self.coding) + 1) if summary.crosses else None,
+            precise=precise,
         )
 
 
-def _sparse(summary: Summary, places: Sequence[Ints], size: int) -> Any:
+def _as_sparse(entries: Iterable[Entries]) -> SparseMatrix:
+    flat = []
+    for *indices, parts in entries:
+        rows, columns = np.broadcast_arrays(*indices)
+        coded = (rows >= 0) & (columns >= 0)
+        flat.append((rows[coded], columns[coded], parts[:, coded]))
+    rows, columns, parts = (np.concatenate(arrays, axis=-1) for arrays in zip(*flat))
+    return SparseMatrix(rows, columns, Extended.of_parts(parts))
+
+
+def _crosses(summary: Summary, places: Sequence[Ints], size: int) -> Any:
     from scipy.sparse import coo_array
 
     pieces = [

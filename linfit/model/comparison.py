@@ -18,7 +18,8 @@ from linfit.model.study import Study
 from linfit.notices import Notice, count
 from linfit.parallel import cores
 from linfit.solver import normal
-from linfit.solver.descent import Settings, descend, scaled_error
+from linfit.solver.descent import Settings, descend
+from linfit.solver.distance import scaled_error
 from linfit.solver.factor import Factor
 from linfit.solver.problem import Problem, Solution, Status
 
@@ -73,7 +74,9 @@ def compare(study: Study, alphas: Sequence[float]) -> Comparison:
     rules = [replace(settings, standardise=True), *(replace(settings, alpha=a) for a in alphas)]
     rules += [settings] * (settings.is_textbook and not alphas)
     runs = [contest.normal_run, *map(contest.descent_run, rules)]
-    not_unique = bool(contest.factor and contest.factor.relations and not contest.shared)
+    not_unique = bool(
+        contest.factor and contest.factor.relations and not contest.shared and not ridge
+    )
     return Comparison(
         methods=runs,
         verdict=_verdict(runs, len(study.coding), not_unique),

@@ -31,9 +31,9 @@ class Covariance:
 
 def covariance(study: Study, factor: Factor, coefficients: Floats, sigma: float) -> Covariance:
     root, rows = factor.root[:, factor.kept], study.summary.rows
-    if study.choice.cluster is not None:
+    if factor.rank and study.choice.cluster is not None:
         return _clustered(study, study.choice.cluster, root, coefficients)
-    if study.options.se != "classic":
+    if factor.rank and study.options.se != "classic":
         return _robust(study, root, coefficients)
     return Covariance(sigma * root, rows - root.shape[1])
 
@@ -65,7 +65,7 @@ def _robust(study: Study, root: Floats, coefficients: Floats) -> Covariance:
 def _reweighted(
     root: Floats, coefficients: Floats, power: int, exact: bool, seen: Observed, placed: Placed
 ) -> Summary:
-    weights = 1.0 if seen.matrix.weights is None else seen.matrix.weights
+    weights = seen.matrix.weight
     matrix = replace(seen.matrix, weights=(weights * residuals(placed, coefficients)) ** 2)
     if power:
         slack = 1 - weights * placed.squared_lengths(root)

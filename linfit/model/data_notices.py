@@ -17,9 +17,8 @@ _WARN_ABOVE_SHARE_DROPPED = 0.05
 
 def data_notices(study: Study) -> list[Notice]:
     return [
-        *study.table.notices(study.choice.selection),
-        *study.choice.notices,
         *study.digest.tally.notices,
+        *study.choice.notices,
         *_gaps(study),
         *_missing_codes(study),
         *_levels(study),

@@ -19,11 +19,11 @@ _RIDGE = "keep every term and shrink them with --ridge 1 (or --ridge auto)"
 
 
 def dependence_notices(coding: Coding, problem: Problem, factor: Factor | None) -> Iterator[Notice]:
-    if problem.penalty is not None and not (factor and factor.relations):
+    if problem.penalty is not None:
         return
     left_out = sorted(factor.relations) if factor else []
     features = len(problem) - problem.has_intercept
-    if problem.rows <= features and problem.penalty is None:
+    if problem.rows <= features:
         first = (
             len(problem) if factor is None or factor.surplus_from is None else factor.surplus_from
         )
@@ -38,7 +38,7 @@ def dependence_notices(coding: Coding, problem: Problem, factor: Factor | None) 
         return
     if left_out:
         yield _redundant(coding, problem, factor, left_out)
-    if factor.rank < problem.rows and problem.penalty is None:
+    if factor.rank < problem.rows:
         yield from _near_redundant(coding, problem, factor)
 
 
@@ -93,7 +93,7 @@ def _near_redundant(coding: Coding, problem: Problem, factor: Factor) -> Iterato
 
 
 def perfect_fit(coding: Coding, problem: Problem, coefficients: Extended) -> Notice:
-    smallest = 1e-8 * np.sqrt(problem.spreads[-1] / problem.weight)
+    smallest = 1e-8 * float(problem.deviations[-1])
     found = relation(problem, problem.theta_of(coefficients), coefficients.high, smallest)
     equation = f"{coding.design.target.name} = {_right_side(coding, found)}"
     suspects = columns_of(v for place in found.terms[:100] for v in coding.term_at(place))

@@ -17,7 +17,7 @@ from linfit.model.results import Input, Recipe
 from linfit.model.statistics import quality
 from linfit.model.study import Study
 from linfit.model.validation import Folds, Validation
-from linfit.notices import Notice, count, note, strict_failure, warning
+from linfit.notices import Notice, count, enforce, note, warning
 from linfit.solver import normal
 from linfit.solver.descent import Settings, descend
 from linfit.solver.diagnosis import relation_probes
@@ -28,36 +28,36 @@ from linfit.solver.rules import standardised_theta
 
 def fit(study: Study, started: float) -> Model:
     """The model, or NoAnswer. `started` is when the work began, by `time.perf_counter`."""
-    options, terms = study.options, len(study.coding)
-    check_options_apply(terms, options)
-    method, reason = choose_method(terms, options)
+    options = study.options
+    check_options_apply(len(study.coding), options)
+    method, reason = choose_method(len(study.coding), options)
     settings = settings_for(options, study.coding) if method == "gd" else None
     ridge, notices = choose_ridge(study)
-    if method == "gd" and reason:
+    if settings and reason:
         notices.append(note("method-chosen", f"Chose gradient descent because {reason}."))
-
-    factor = None
-    if method == "normal" or terms <= DIAGNOSIS_TERMS:
-        problem, factor = study.factorised(ridge)
-    else:
-        problem = study.problem(False, ridge)
+    solved = _solve(study, ridge, settings)
     if settings:
-        solution = descend(problem, factor, settings)
-        if solution.status == "diverged":
-            raise NoAnswer(why_diverged(settings, solution))
-        notices += descent_notices(settings, solution)
-    else:
-        assert factor
-        solution = normal.solve(problem, factor)
+        if solved.solution.status == "diverged":
+            raise NoAnswer(why_diverged(settings, solved.solution))
+        notices += descent_notices(settings, solved.solution)
 
-    model = _Solved(study, problem, factor, solution, settings, ridge).model(reason, notices)
+    model = solved.model(reason, notices)
     solving = time.perf_counter() - started - study.seconds_reading
     model = replace(model, seconds={"read": study.seconds_reading, "solve": solving})
     if not model.converged and model.iterations != options.iterations:
         raise NoAnswer("Descent did not converge, so this θ is not the answer.", model)
-    if options.strict and (failure := strict_failure(model.notices)):
-        raise NoAnswer(failure, model)
+    if options.strict:
+        enforce(model.notices, model)
     return model
+
+
+def _solve(study: Study, ridge: float, settings: Settings | None) -> "_Solved":
+    if settings and len(study.coding) > DIAGNOSIS_TERMS:
+        problem, solution = study.descended(ridge, settings)
+        return _Solved(study, problem, None, solution, settings, ridge)
+    problem, factor = study.factorised(ridge)
+    solution = descend(problem, factor, settings) if settings else normal.solve(problem, factor)
+    return _Solved(study, problem, factor, solution, settings, ridge)
 
 
 def choose_ridge(study: Study) -> tuple[float, list[Notice]]:
@@ -69,9 +69,12 @@ def choose_ridge(study: Study) -> tuple[float, list[Notice]]:
     return ridge, [note("ridge-chosen", message)]
 
 
-def solver_notices(study: Study, problem: Problem, factor: Factor | None) -> list[Notice]:
+def solver_notices(
+    study: Study, problem: Problem, factor: Factor | None, solution: Solution | None = None
+) -> list[Notice]:
     notices = list(dependence_notices(study.coding, problem, factor))
-    if factor and factor.had_suspects and not study.plan.exact:
+    wants_precision = factor.had_suspects if factor else solution and solution.wants_precision
+    if wants_precision and not study.plan.exact and not study.table.can_reread():
         message = (
             "The problem is ill-conditioned, and the pipe was too long to keep for a second, more "
             "precise reading. θ may have few correct digits. Give the data as a file."
@@ -100,12 +103,10 @@ class _Solved:
         cost = problem.cost(coefficients, squared_error)
         judged = quality(problem, cost, squared_error, rank, study.summary.log_weights)
 
-        notices = [*data_notices(study), *solver_notices(study, problem, factor), *notices]
-        if factor and rank is not None and not exact_fit:
-            # Descent's own small distance from the minimum is not the data's misfit.
-            shortfall = np.square(problem.residual(coefficients) @ factor.root).sum()
-            if squared_error - shortfall < 1e-20 * problem.spreads[-1] > 0:
-                notices.append(perfect_fit(study.coding, problem, coefficients))
+        diagnosis = solver_notices(study, problem, factor, solution)
+        notices = [*data_notices(study), *diagnosis, *notices]
+        if judged.sigma is not None and self._is_perfect(squared_error):
+            notices.append(perfect_fit(study.coding, problem, coefficients))
         spread = None
         if factor and judged.sigma is not None:
             spread = covariance(study, factor, coefficients.high, judged.sigma)
@@ -121,8 +122,8 @@ class _Solved:
             method_reason=reason,
             rows_used=problem.rows,
             rows_dropped=study.digest.tally.dropped,
-            rank=factor.rank if factor else len(problem) if self.ridge else None,
-            redundant=[study.coding.names[j] for j in sorted(factor.relations)] if factor else [],
+            rank=len(problem) if self.ridge else factor.rank if factor else None,
+            redundant=[study.coding.names[place] for place in self._left_out],
             ridge=self.ridge,
             se="cluster" if options.cluster is not None else options.se,
             df=spread.freedom if spread else None,
@@ -142,11 +143,28 @@ class _Solved:
             specimen=study.digest.specimen,
         )
 
+    @property
+    def _left_out(self) -> list[int]:
+        return sorted(self.factor.relations) if self.factor and not self.ridge else []
+
+    def _is_perfect(self, squared_error: float) -> bool:
+        assert self.factor
+        # Descent's own small distance from the minimum is not the data's misfit.
+        overlap = self.problem.residual(self.solution.coefficients) @ self.factor.root
+        total = self.problem.spreads[-1]
+        return bool(total and squared_error - overlap @ overlap < 1e-20 * total)
+
     def _validation(self, notices: list[Notice]) -> Validation | None:
         if self.study.options.folds == 1:
             return None
         rank = self.factor.rank if self.factor else None
-        validation = Folds(self.study).validate(self.problem, self.ridge, rank)
+        folds = Folds(self.study)
+        validation = folds.validate(self.problem, self.ridge, rank)
+        if not folds.converged:
+            message = (
+                "Descent did not converge on every fold, so the validation's figures are rough."
+            )
+            notices.append(warning("not-converged", message))
         if validation.unscored:
             message = (
                 f"Cross-validation could not score {count(validation.unscored, 'row')}: the other "
@@ -176,7 +194,6 @@ class _Solved:
         inputs += [
             Input(name, "text") for name in study.design.label_features if name not in ranges
         ]
-        has_relations = self.factor is not None and bool(self.factor.relations)
         is_small = len(self.problem) <= DIAGNOSIS_TERMS
         return Recipe(
             coding=study.coding,
@@ -186,6 +203,6 @@ class _Solved:
             positions=None if study.table.header_line else list(columns),
             covariance_root=spread.root if spread and is_small else None,
             probes=relation_probes(self.problem, self.factor)
-            if self.factor and has_relations
+            if self.factor and self._left_out
             else None,
         )

@@ -28,8 +28,12 @@ def open_file(
         file = CsvFile.open(source, replace(options, header=False))
     if file.layout.header is None:
         titles = _by_position(source.name, len(file.layout.names), recipe)
-    # A blank row is a row with nothing in it, and keeps its place like any other.
-    file.layout = replace(file.layout, keeps_blank_rows=True)
+    # A blank row keeps its place like any other, and so does one whose level sounds like a total.
+    few = (
+        labels for labels in (*recipe.coding.levels, *recipe.coding.baselines) if len(labels) < 9999
+    )
+    ordinary = file.layout.ordinary_labels.union(*(labels.to_pylist() for labels in few))
+    file.layout = replace(file.layout, keeps_blank_rows=True, ordinary_labels=ordinary)
     adopt_kinds(file, _matched(source.name, titles, recipe, needed))
     if source.spool:
         source.spool.limit = 0

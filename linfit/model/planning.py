@@ -72,11 +72,13 @@ def check_options_apply(terms: int, options: Options) -> None:
 def make_plan(runner: Runner, dense: int, terms: int, options: Options) -> Plan:
     """For so many dense columns, and at least so many terms."""
     size = runner.table.size
+    if options.cv and size is not None and options.cv > size / 2:
+        raise DataError(f"{options.cv:,} folds need as many rows. Use a smaller --cv.")
     hold_rows = dense > DIAGNOSIS_TERMS and choose_method(dense, options)[0] == "gd"
     # Every fold of every block in flight has products of its own.
     shortfall = normal_shortfall(dense, copies=options.folds * (cores() + 5))
     if hold_rows and not shortfall and dense <= NORMAL_TERMS:  # either would do; rows are quicker
-        hold_rows = runner.is_local and size is not None and 8 * size < memory.available()
+        hold_rows = runner.is_local and 8 * (size or 0) < memory.available()
     if hold_rows and not runner.is_local:
         raise UsageError(
             f"Descent on {dense:,} numeric terms keeps the rows in one machine's memory, so it "

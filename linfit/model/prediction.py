@@ -14,12 +14,11 @@ from linfit.errors import DataError
 from linfit.model.new_data import open_file, open_frame
 from linfit.model.predictor import Cause, Predicted, Predictor, cause_notices
 from linfit.model.results import Fit
-from linfit.notices import Notice, note, warning
+from linfit.notices import Notice, distinct, note, warning
 from linfit.options import PredictOptions
 from linfit.parallel import in_parallel
-from linfit.reading.columns import unique_names
+from linfit.reading.columns import Names, unique_names
 from linfit.reading.csv_file import CsvFile
-from linfit.reading.csv_table import mixed_decimals
 from linfit.reading.frame_table import FrameTable
 from linfit.reading.rows import Block, Rows, Selection
 from linfit.reading.source import Source
@@ -59,31 +58,26 @@ class Prediction:
             numbers += columns_in(design.target.source)
         self._selection = Selection(list(dict.fromkeys(numbers)), design.label_features)
         self._predictor = Predictor(fit, list(self._selection.numbers), options)
-        self._notices: dict[str, Notice] = {}
+        self._notices: list[Notice] = []
         self._counts: Counter[Cause] = Counter()
         self._examples: dict[Cause, str] = {}
         self._rest = data[1:]
         self.first = self._open(data[0])
 
-        name = options.name or f"predicted_{describe(self._predictor.target)}"
-        added = [name, *["lower", "upper"] * bool(options.interval), *["notes"] * options.notes]
-        shown = self.first.columns if options.keep is None else []
-        passed = options.keep or [column.title for column in shown]
-        self.added_names = unique_names([*passed, *added])[len(passed) :]
+        columns = self.first.columns
+        self.passed = columns if options.keep is None else Names(columns).find_all(options.keep)
+        added = [options.name or f"predicted_{describe(self._predictor.target)}"]
+        added += ["lower", "upper"] if options.interval else []
+        added += ["notes"] if options.notes else []
+        taken = [column.name for column in self.passed]
+        self.added_names = unique_names([*taken, *added])[len(taken) :]
 
     def _open(self, data: Any) -> CsvFile | FrameTable:
         needed = dict.fromkeys([*self._selection.numbers, *self._selection.labels])
         if isinstance(data, pd.DataFrame):
             return open_frame(data, self.fit.recipe, needed, self.options)
         source = data if isinstance(data, Source) else Source.of(data)
-        file = open_file(source, self.fit.recipe, needed, self.options)
-        layout_notices = (notice for notice in file.layout.notices if notice.code != "no-header")
-        self._keep([*layout_notices, *mixed_decimals(file, self._selection)])
-        return file
-
-    def _keep(self, notices: Sequence[Notice]) -> None:
-        for notice in notices:
-            self._notices.setdefault(notice.topic, notice)
+        return open_file(source, self.fit.recipe, needed, self.options)
 
     def batches(self, render: Callable[[Batch], Rendered]) -> Iterator[Rendered]:
         """Each block's predictions, in order. `render` runs on the same threads."""
@@ -100,7 +94,7 @@ class Prediction:
             return render(Batch(*item, rows, added)), predicted, rows
 
         for rendered, predicted, rows in in_parallel(process, blocks()):
-            self._keep(rows.notices)
+            self._notices = distinct([*self._notices, *rows.notices])
             self._counts.update(predicted.counts)
             for cause, first_row in predicted.first_rows.items():
                 if cause not in self._examples:
@@ -128,7 +122,7 @@ class Prediction:
         return Score((total / rows) ** 0.5, float(sizes.sum()) / rows, r2, total / (2 * rows), rows)
 
     def notices(self) -> list[Notice]:
-        notices = list(self._notices.values())
+        notices = [notice for notice in self._notices if notice.code != "no-header"]
         if not self.fit.converged:
             notices.append(warning("not-converged", "This model's descent had not converged."))
         if self._predictor.undo:

@@ -18,7 +18,7 @@ from linfit.design.digest import (
     Observed,
     Observer,
     add_arrays,
-    digest_size,
+    backlog_size,
     merge_digests,
 )
 from linfit.design.expressions import Expression
@@ -33,8 +33,9 @@ from linfit.model.planning import check_options_apply, make_plan
 from linfit.notices import listing
 from linfit.options import Options
 from linfit.reading.rows import Rows, Selection
+from linfit.solver.descent import Settings, descend
 from linfit.solver.factor import Factor, factorise
-from linfit.solver.problem import Problem
+from linfit.solver.problem import Problem, Solution
 
 
 class Study:
@@ -97,7 +98,7 @@ class Study:
     def _summarise(self) -> None:
         options, observer = self.options, self._observer()
         job = Digester(observer, options.folds, self.plan.exact, self.plan.hold_rows, options.plot)
-        work = Pass(self.choice.selection, job, merge_digests, size=digest_size)
+        work = Pass(self.choice.selection, job, merge_digests, size=backlog_size)
         self.digest = self._run(work, numbered=options.folds > 1 or options.plot)
         self.number_columns, self.gap_columns = observer.columns, observer.screen.columns
         folds = self.digest.folds
@@ -117,8 +118,11 @@ class Study:
                 + ("Use --drop, or --missing mean." if worst else "every weight is 0.")
             )
         size = np.maximum(np.abs(tally.low), np.abs(tally.high))
-        for column in np.flatnonzero((size > 0) & (size < 1e-140)):
-            name = self.number_columns[column]
+        curved = (v for term in self.design.terms for v in term if v.power > 1)
+        powers = {v.source: v.power for v in sorted(curved, key=lambda v: v.power)}
+        least = [1e-140 ** (1 / powers.get(name, 1)) for name in self.number_columns]
+        if (tiny := (size > 0) & (size < least)).any():
+            name = self.number_columns[tiny.argmax()]
             raise DataError(f"The values of {name} are too small to square. Use other units.")
 
     def problem(self, full: bool, ridge: float) -> Problem:
@@ -126,24 +130,37 @@ class Study:
         return penalised(problem, self.coding, ridge, self.options.standardize)
 
     def factorised(self, ridge: float) -> tuple[Problem, Factor]:
-        """The full problem, summarised afresh if it is too ill-conditioned for the first try."""
+        """The full problem and its factor. Ill-conditioning may call for `sharpen` on the way."""
         problem = self.problem(True, ridge)
         factor = factorise(problem)
-        if factor.had_suspects and self.table.can_reread():
-            centres = self._better_centres(problem)
-            if centres or not self.plan.exact:
-                self.design = centred(self.design, self._shifts, centres)
-                self.plan = replace(self.plan, exact=True)
-                del problem, factor
-                self._summarise()
-                problem = self.problem(True, ridge)
-                factor = factorise(problem)
+        if factor.had_suspects and self.sharpen(problem):
+            del problem, factor  # they may be large
+            problem = self.problem(True, ridge)
+            factor = factorise(problem)
         return problem, factor
+
+    def descended(self, ridge: float, settings: Settings) -> tuple[Problem, Solution]:
+        """Descent with no shared factorisation, which likewise may call for `sharpen`."""
+        problem = self.problem(False, ridge)
+        solution = descend(problem, None, settings)
+        if solution.wants_precision and not self.plan.hold_rows and self.sharpen(problem):
+            problem = self.problem(False, ridge)
+            solution = descend(problem, None, settings)
+        return problem, solution
+
+    def sharpen(self, problem: Problem) -> bool:
+        """Summarise the data afresh, more precisely, if that is possible."""
+        centres = self._better_centres(problem)
+        if not self.table.can_reread() or (self.plan.exact and not centres):
+            return False
+        self.design = centred(self.design, self._shifts, centres)
+        self.plan = replace(self.plan, exact=True)
+        self._summarise()
+        return True
 
     def _better_centres(self, problem: Problem) -> dict[Expression, float]:
         """For powers of a column whose opening rows, as in a sorted file, were not typical."""
-        curved, centres = self._curved(), {}
-        deviations = np.sqrt(problem.spreads / problem.weight)
+        curved, deviations, centres = self._curved(), problem.deviations, {}
         for term, place in zip(self.design.terms, self.coding.bounds):
             is_curved = is_linear(term) and term[0].source in curved
             if is_curved and 4 * abs(problem.means[place]) > deviations[place] > 0:
@@ -163,13 +180,14 @@ class Study:
         first = self.choice.selection
         selection = Selection(first.numbers, list(dict.fromkeys([*first.labels, *labels])))
         placed_job = partial(_with_places, self._observer(), self.coding, job)
-        return self._run(Pass(selection, placed_job, merge), numbered)
+        return self._run(Pass(selection, placed_job, merge, size=backlog_size), numbered)
 
     def squared_error(self, problem: Problem, coefficients: Extended) -> float:
         """Σw·e²: from the summary, unless the fit is so close that its digits cancel there."""
         total = problem.squared_error(coefficients)
         least = 1e-12 if problem.is_exact else 1e-6
-        if total >= least * problem.gram.diagonal[-1] or not self.table.can_reread():
+        cancelled = np.square(np.append(coefficients.high, 1)) @ problem.gram.diagonal
+        if total >= least * cancelled or not self.table.can_reread():
             return total
         return float(self.revisit(partial(_squared_errors, coefficients.high), add_arrays))
 
@@ -179,8 +197,7 @@ def residuals(placed: Placed, coefficients: Floats) -> Floats:
 
 
 def _squared_errors(coefficients: Floats, seen: Observed, placed: Placed) -> Floats:
-    weights = 1.0 if seen.matrix.weights is None else seen.matrix.weights
-    return np.asarray((weights * residuals(placed, coefficients) ** 2).sum())
+    return np.asarray((seen.matrix.weight * residuals(placed, coefficients) ** 2).sum())
 
 
 def _with_places(

@@ -36,7 +36,7 @@ class Validation:
 class Folds:
     def __init__(self, study: Study) -> None:
         self.study, self.count = study, study.options.folds
-        terms = len(study.coding)
+        self.converged, terms = True, len(study.coding)
         self.full = terms <= NORMAL_TERMS and not normal_shortfall(terms, copies=24)
         if self.count > (rows := study.summary.rows):
             if study.options.cv or rows < 2:
@@ -56,9 +56,9 @@ class Folds:
         study = self.study
         problem = penalised(problem, study.coding, ridge, study.options.standardize)
         if not self.full:
-            return descend(
-                problem, None, Settings(iterations=2000, tolerance=1e-6)
-            ).coefficients, None
+            solution = descend(problem, None, Settings(iterations=2000, tolerance=1e-5))
+            self.converged &= solution.status == "converged"
+            return solution.coefficients, None
         factor = factorise(problem)
         return normal.solve(problem, factor).coefficients, factor
 
@@ -106,7 +106,7 @@ class Folds:
             ).tolist()
         if not weight:
             return Validation(self.count, None, None, int(unscored))
-        mean_square, variance = squared_error / weight, float(whole.spreads[-1]) / whole.weight
+        mean_square, variance = squared_error / weight, float(whole.deviations[-1]) ** 2
         r2 = 1 - mean_square / variance if variance else None
         return Validation(self.count, mean_square**0.5, r2, int(unscored))
 
@@ -130,5 +130,5 @@ def _score_rows(trained: dict[int, Floats], folds: int, seen: Observed, placed: 
         estimable = np.square(product[:, 1:]).sum(axis=1) <= 1
         errors[rows] = np.where(estimable, seen.matrix.dense[-1, rows] - product[:, 0], np.nan)
     scored = ~np.isnan(errors)
-    weights = scored * (1.0 if seen.matrix.weights is None else seen.matrix.weights)
+    weights = scored * seen.matrix.weight
     return np.array([np.nansum(weights * errors**2), weights.sum(), (~scored).sum()])

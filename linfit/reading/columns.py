@@ -53,7 +53,9 @@ class Names:
         self._columns = columns
         self._has_commas = any("," in column.name for column in columns)
         self._exact: dict[str, list[Column]] = {}
+        self._folded: dict[str, list[Column]] = {}
         for column in columns:
+            self._folded.setdefault(column.name.casefold(), []).append(column)
             for name in {column.name, column.title or column.name}:
                 self._exact.setdefault(name, []).append(column)
 
@@ -65,7 +67,7 @@ class Names:
                 f"{len(found)} columns in the header line are named {excerpt(name)}. "
                 "Rename them, or name the one that you mean by its position."
             )
-        found = found or [c for c in self._columns if c.name.casefold() == name.casefold()]
+        found = found or self._folded.get(name.casefold(), [])
         if len(found) == 1:
             return found[0]
         position = int(name) if by_position and re.fullmatch("[0-9]{1,9}", name) else 0

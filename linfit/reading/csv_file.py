@@ -5,11 +5,13 @@ from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from typing import BinaryIO
 
 from linfit import progress
 from linfit.errors import DataError
-from linfit.notices import note
+from linfit.notices import Notice, listing, note, warning
 from linfit.options import ReadOptions
 from linfit.reading.columns import Column
 from linfit.reading.kinds import SAMPLE_BYTES, SAMPLE_ROWS
@@ -53,14 +55,14 @@ class CsvFile:
         A file that begins just as the one laid out `like` this needs no second look.
         """
         with _text(source, None) as (stream, _), read_errors(source.name):
-            head, whole = _head(stream)
+            head, whole = _head(stream, options.skip_rows or 0)
         encoding = options.encoding or find_encoding(source.name, head, whole)
         is_utf8 = encoding == "utf-8"
         cr_ends = head.count(b"\r", 0, 1 << 20) > 2 * head.count(b"\n", 0, 1 << 20) + 1
         recode_from = ("utf-8" if cr_ends else None) if is_utf8 else encoding
         if recode_from:
             with _text(source, recode_from) as (stream, _), read_errors(source.name):
-                head, whole = _head(stream)
+                head, whole = _head(stream, options.skip_rows or 0)
         if not whole:
             head = head[: head.rfind(b"\n") + 1]
         if not head and not whole:
@@ -87,11 +89,24 @@ class CsvFile:
         return Passage(self.source.name, self.layout, b"", self.layout.line, True)
 
     def blocks(self, selection: Selection, span: Span | None = None) -> Iterator[CsvBlock]:
-        parser = Parser(Converter(self.columns, selection, self.options.na))
+        converter = Converter(self.columns, selection, self.options.na)
+        parser = Parser(converter, [*self.layout.notices, *self._mixed_decimals(selection)])
         size = BLOCK_BYTES
         if len(self.columns) > 200:  # each block costs something for every column
             size = max(size, min(self.line_bytes * _WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES))
         return (CsvBlock(passage, parser) for passage in self.passages(size, span))
+
+    def _mixed_decimals(self, selection: Selection) -> Iterator[Notice]:
+        used = set(selection.numbers)
+        points, commas = (
+            [c.name for c in self.columns if c.decimal == mark and c.name in used] for mark in ".,"
+        )
+        if points and commas:
+            yield warning(
+                "mixed-decimals",
+                f"{self.source.name} has decimal commas in {listing(commas)} but decimal points in "
+                f"{listing(points)}. Each column was read its own way. --decimal sets one for all.",
+            )
 
     def passages(self, size: int, span: Span | None = None) -> Iterator[Passage]:
         """Each is held back until the next one shows whether it has the file's last row."""
@@ -145,15 +160,13 @@ def _text(source: Source, recode_from: str | None) -> Iterator[tuple[BinaryIO, B
         yield as_utf8(stream, recode_from) if recode_from else stream, raw
 
 
-def _head(stream: BinaryIO) -> tuple[bytes, bool]:
+def _head(stream: BinaryIO, skip_rows: int) -> tuple[bytes, bool]:
     """Enough of the opening to hold the sample and two lines, and whether that is all there is."""
-    pieces: list[bytes] = []
-    lines, step = 0, 1 << 18
-    while lines <= SAMPLE_ROWS and len(pieces) * step < (
-        SAMPLE_BYTES if lines > 2 else MAX_RECORD_BYTES
-    ):
+    pieces = list(islice(iter(partial(stream.readline, MAX_RECORD_BYTES), b""), skip_rows))
+    lines, size, step = 0, 0, 1 << 18
+    while lines <= SAMPLE_ROWS and size < (SAMPLE_BYTES if lines > 2 else MAX_RECORD_BYTES):
         pieces.append(piece := stream.read(step))
         if len(piece) < step:
             return b"".join(pieces), True
-        lines += count_lines(piece)
+        lines, size = lines + count_lines(piece), size + step
     return b"".join(pieces), False

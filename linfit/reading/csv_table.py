@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from linfit.arrays import Texts
 from linfit.errors import DataError
-from linfit.notices import Notice, listing, warning
+from linfit.notices import listing
 from linfit.options import ReadOptions
 from linfit.reading.columns import Column, name_columns
 from linfit.reading.csv_file import CsvFile
@@ -94,9 +94,6 @@ class CsvTable:
         for index in range(len(self.sources)):
             yield from self.file(index).blocks(selection)
 
-    def notices(self, selection: Selection) -> list[Notice]:
-        return [*self._opened[0].layout.notices, *mixed_decimals(self.file(0), selection)]
-
     def allow_rereading(self, needed: bool) -> None:
         for source in self.sources:
             if source.spool and not needed:
@@ -116,18 +113,3 @@ def adopt_kinds(file: CsvFile, known: Sequence[Column]) -> None:
     sample = Sample(pa.concat_arrays(passage.cells()), len(known), passage.place, file.options.na)
     separator = file.layout.separator if len(known) > 1 else None
     file.columns = settle(sample, [replace(c, doubt=None) for c in known], separator, file.options)
-
-
-def mixed_decimals(file: CsvFile, selection: Selection) -> list[Notice]:
-    used = set(selection.numbers)
-    points, commas = (
-        [column.name for column in file.columns if column.decimal == mark and column.name in used]
-        for mark in ".,"
-    )
-    if not points or not commas:
-        return []
-    message = (
-        f"{file.source.name} has decimal commas in {listing(commas)} but decimal points in "
-        f"{listing(points)}. Each column was read its own way. --decimal sets one for all."
-    )
-    return [warning("mixed-decimals", message)]

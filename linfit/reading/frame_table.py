@@ -11,7 +11,6 @@ from pandas.api import types
 
 from linfit.arrays import Texts
 from linfit.errors import DataError
-from linfit.notices import Notice
 from linfit.options import ReadOptions
 from linfit.reading import dates
 from linfit.reading.columns import Column, Kind, name_columns
@@ -64,9 +63,6 @@ class FrameTable:
         return (
             FrameBlock(self, converter, at, at + step) for at in range(0, len(self.frame), step)
         )
-
-    def notices(self, selection: Selection) -> list[Notice]:
-        return []
 
     def allow_rereading(self, needed: bool) -> None:
         """A frame can always be read again."""

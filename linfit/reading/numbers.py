@@ -1,7 +1,6 @@
 """Numbers as people write them: with decimal commas, grouping, currency and percent signs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -50,13 +49,11 @@ def is_missing(cells: Texts, extra: Sequence[str]) -> Mask:
     return np.asarray(pc.is_in(lower(cells), markers))
 
 
-def missing_codes(extra: Sequence[str]) -> list[float]:
-    """The markers that are numbers, so that -200 also covers -200.0."""
-    codes = []
-    for marker in extra:
-        with suppress(ValueError):
-            codes.append(float(marker.replace(",", ".")))
-    return codes
+def missing_codes(markers: Sequence[str], decimal: str | None) -> Floats:
+    """The markers as numbers, so that -200 also covers -200.0. NaN for those that are words."""
+    cells = pa.array(markers, pa.string())
+    as_in_file, as_typed = read_numbers(cells, decimal or "."), read_numbers(cells, ".")
+    return np.where(np.isnan(as_in_file), as_typed, as_in_file)
 
 
 def read_numbers(cells: Texts, decimal: str | None) -> Floats:

@@ -16,7 +16,7 @@ from pyarrow import csv
 
 from linfit.arrays import Floats, Mask, Texts
 from linfit.errors import DataError
-from linfit.notices import Notice, count, excerpt, warning
+from linfit.notices import FIRST_PLACE, Notice, count, excerpt, warning
 from linfit.reading import numbers, totals
 from linfit.reading.grid import read_grid
 from linfit.reading.layout import Layout
@@ -131,9 +131,9 @@ class Passage:
         if multiline and (merged := self._merged_rows()).any():
             yield warning(
                 "quoted-rows",
-                f"A quoted cell spans lines that each look like a row, and was read as one cell "
-                f"({self.place_of_record(int(merged.argmax()))}). If its quotes are strays, "
-                "remove them.",
+                "A quoted cell spans lines that each look like a row, and was read as one cell. "
+                f"If its quotes are strays, remove them.{FIRST_PLACE}"
+                f"{self.place_of_record(int(merged.argmax()))}.",
             )
 
     def _merged_rows(self) -> Mask:
@@ -232,8 +232,8 @@ def _starts_padded_quote(cells: pa.ChunkedArray) -> bool:
 class Parser:
     """Reads the selected columns from the passages of one file."""
 
-    def __init__(self, converter: Converter) -> None:
-        self.converter = converter
+    def __init__(self, converter: Converter, file_notices: Sequence[Notice]) -> None:
+        self.converter, self.file_notices = converter, file_notices
         selection, columns = converter.selection, converter.columns
         self.position = {name: j for j, name in enumerate(columns)}
         marks = Counter(columns[name].decimal or "." for name in selection.numbers)
@@ -259,6 +259,8 @@ class Parser:
         except (pa.ArrowInvalid, Untidy, DataError):  # only the careful way knows the true line
             rows = self.carefully(passage)
         multiline = b'"' in passage.data and len(rows) < passage.lines
+        if passage.line == passage.layout.line:
+            rows.notices += self.file_notices
         rows.notices += passage.doubts(multiline)
         return rows
 

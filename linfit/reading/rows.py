@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.errors import DataError
-from linfit.notices import Notice, excerpt, option, warning
+from linfit.notices import FIRST_PLACE, Notice, excerpt, option, warning
 from linfit.reading import dates, numbers
 from linfit.reading.columns import Column
 from linfit.reading.records import matches
@@ -79,8 +79,6 @@ class Table(Protocol):
     sampled: int  # rows in the opening sample
     size: int | None  # about how many bytes, if that can be known
 
-    def notices(self, selection: Selection) -> list[Notice]: ...
-
     def blocks(self, selection: Selection) -> Iterator[Block]: ...
 
     def allow_rereading(self, needed: bool) -> None: ...
@@ -97,6 +95,9 @@ class Converter:
         for name in selection.numbers:
             if doubt := self.columns[name].doubt:
                 raise DataError(doubt)
+        marks = [self.columns[name].decimal for name in selection.numbers] if na else []
+        codes = {mark: numbers.missing_codes(na, mark) for mark in set(marks)}
+        self._codes = np.array([codes[mark] for mark in marks])  # (columns, markers)
 
     def rows(
         self,
@@ -120,8 +121,8 @@ class Converter:
                 f"{place(row)}, column {self.selection.numbers[j]}: the value is infinite, or too "
                 "large to hold. Correct it, or leave the cell empty."
             )
-        if codes := numbers.missing_codes(self.na):
-            values = np.where(np.isin(values, codes), np.nan, values)
+        for codes in self._codes.T:
+            values = np.where(values == codes[:, None], np.nan, values)
         labels = {name: _clean_labels(texts[name]) for name in self.selection.labels}
         notices = [
             n for name in self.selection.watched for n in self._late(name, texts[name], place)
@@ -148,8 +149,8 @@ class Converter:
             yield warning(
                 "late-values",
                 f"Column {name} was left out because it opens empty, but it has values further "
-                f"down ({place(int(present.argmax()))}). Name it in -x or -y, or use "
-                f"{option('--categorical', name)} or {option('--drop', name)}.",
+                f"down. Name it in -x or -y, or use {option('--categorical', name)} or "
+                f"{option('--drop', name)}.{FIRST_PLACE}{place(int(present.argmax()))}.",
             )
 
 

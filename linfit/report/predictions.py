@@ -13,7 +13,6 @@ from linfit.arrays import Texts
 from linfit.errors import DataError
 from linfit.model.prediction import Batch, Prediction, Score
 from linfit.notices import listing
-from linfit.reading.columns import Names
 from linfit.reading.csv_file import CsvFile
 from linfit.reading.parsing import CsvBlock
 from linfit.reading.records import SPACES, Records
@@ -30,8 +29,7 @@ class Writer:
     def __init__(self, prediction: Prediction) -> None:
         assert isinstance(prediction.first, CsvFile)
         self.prediction, self.first = prediction, prediction.first
-        keep, columns = prediction.options.keep, self.first.columns
-        self.passed = columns if keep is None else Names(columns).find_all(keep)
+        columns, self.passed = self.first.columns, prediction.passed
         self.titles = [column.title or column.name for column in self.passed]
         self.separator = self.first.layout.separator
         marks = Counter(column.decimal for column in columns if column.kind == "number")

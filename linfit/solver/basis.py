@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.arrays import Floats, Ints
-from linfit.extended import Addends, Extended, power_above
+from linfit.arrays import Floats, Ints, Mask
+from linfit.extended import Extended, SparseMatrix
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,23 @@ class Basis:
     def inverse(self) -> "Basis":
         return replace(self, values=self.values.scaled(self.inverse_signs))
 
-    def without_row(self, row: int) -> "Basis":
-        kept = self.rows != row
+    @property
+    def is_curved(self) -> bool:
+        """Whether any coefficient but the intercept differs between φ and θ."""
+        return bool(self.rows.any())
+
+    def without_intercept(self) -> "Basis":
+        """Only a model with an intercept, which is term 0, has any entries."""
+        return self._only(self.rows != 0)
+
+    def among(self, places: Ints) -> "Basis":
+        """For the terms at these places alone, renumbered from 0."""
+        part = self._only(np.isin(self.columns, places))
+        return replace(
+            part, rows=places.searchsorted(part.rows), columns=places.searchsorted(part.columns)
+        )
+
+    def _only(self, kept: Mask) -> "Basis":
         return Basis(
             self.rows[kept], self.columns[kept], self.values[kept], self.inverse_signs[kept]
         )
@@ -42,13 +57,8 @@ class Basis:
     def times_precisely(self, vector: Extended) -> Extended:
         if not len(self.rows):
             return vector
-        touched, groups = np.unique(self.rows, return_inverse=True)
-        addends = self.values * vector[self.columns]
-        # Sums of very different sizes are made alike, so that one grid suits them all.
-        scale = power_above(np.bincount(groups, np.abs(addends.high)).astype(float))
-        sums = Addends(addends.parts[:, None] / scale[groups], exact=True).sum_by(
-            groups, len(touched)
-        )
-        result = vector.parts
-        result[:, touched] = (vector[touched] + Extended(*sums[:, 0] * scale)).parts
+        # Few places take part, perhaps among a million, so work on those alone.
+        places, entries = np.unique([self.rows, self.columns], return_inverse=True)
+        part, result = vector[places], vector.parts
+        result[:, places] = (part + SparseMatrix(entries[0], entries[1], self.values) @ part).parts
         return Extended(*result)

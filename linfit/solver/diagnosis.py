@@ -23,19 +23,16 @@ class Relation:
 
 def relation(problem: Problem, theta: Floats, coefficients: Floats, smallest: float) -> Relation:
     """The combination with these θ and φ, less the terms that contribute under `smallest`."""
-    first = int(problem.has_intercept)
-    shifted = np.abs(coefficients) * np.sqrt(problem.spreads[:-1] / problem.weight) > smallest
-    deviations = np.sqrt(problem.raw_variances + (not first) * problem.means[:-1] ** 2)
-    # A lower power can matter in θ only because a higher one matters in φ.
-    reached = shifted.copy()
-    reached[problem.basis.rows[shifted[problem.basis.columns]]] = True
-    matters = reached & (np.abs(theta) * deviations > smallest)
-    matters[:first] = False
     raw_means = problem.basis.inverse.transposed.times(problem.means[:-1])
-    constant = first * float(theta[~matters] @ raw_means[~matters])
+    # A lower power can matter in θ only because a higher one matters in φ.
+    reached = np.abs(coefficients) * problem.deviations[:-1] > smallest
+    reached[problem.basis.rows[reached[problem.basis.columns]]] = True
+    sizes = np.sqrt(problem.raw_variances) if problem.has_intercept else problem.deviations[:-1]
+    matters = reached & (np.abs(theta) * sizes > smallest)
+    constant = float(theta[~matters] @ raw_means[~matters])
     rounding = 1e-13 * float(np.abs(theta * raw_means).max())
-    constant *= abs(constant) > max(smallest, rounding)
-    return Relation(np.flatnonzero(matters), theta[matters], constant)
+    is_real = problem.has_intercept and abs(constant) > max(smallest, rounding)
+    return Relation(np.flatnonzero(matters), theta[matters], constant if is_real else 0.0)
 
 
 def explain(problem: Problem, term: int, null: Floats, precision: float) -> Relation:
@@ -43,7 +40,7 @@ def explain(problem: Problem, term: int, null: Floats, precision: float) -> Rela
     theta = -problem.basis.times(null)
     theta, others = theta / (-theta[term] or 1.0), -null
     theta[term] = others[term] = 0
-    smallest = precision * np.sqrt(problem.spreads[term] / problem.weight)
+    smallest = precision * problem.deviations[term]
     return relation(problem, theta, others, smallest)
 
 
@@ -88,7 +85,7 @@ def relation_probes(problem: Problem, factor: Factor) -> Floats:
         return np.zeros((len(problem), 0))
     relations = np.column_stack(list(factor.relations.values()))
     sizes = np.sqrt(problem.gram.diagonal[:-1] / problem.weight)
-    own = np.sqrt(problem.spreads[list(factor.relations)] / problem.weight)
+    own = problem.deviations[list(factor.relations)]
     slack = np.maximum(1e-5 * own, 1e-8 * np.abs(relations * sizes[:, None]).max(axis=0))
     relations = relations / np.where(slack > 0, slack, 1e-12)
     if relations.shape[1] <= 4:

@@ -15,6 +15,7 @@ from linfit.solver.problem import Problem
 OF_OWN_SPREAD, OF_WIDEST_TERM = 1e-7, 1e-10
 _PANEL = 256
 _SUSPECT = 1e4  # amplification of rounding error, past which doubles give under 12 digits
+_SUSPECT_UNDER_RIDGE = 1e11
 
 
 @dataclass
@@ -78,7 +79,11 @@ class _Builder:
             return None
         columns = remainders @ np.linalg.inv(upper)
         amplification = np.square(self.norms[: len(columns), None] * columns).sum(axis=0)
-        return columns if (amplification < _SUSPECT).all() else None
+        if self.problem.penalty is None:
+            return columns if amplification.max() < _SUSPECT else None
+        # Ridge has no rank to decide and no standard errors, so refinement can do the rest.
+        self.factor.had_suspects |= bool(amplification.max() >= _SUSPECT)
+        return columns if amplification.max() < _SUSPECT_UNDER_RIDGE else None
 
     def _judge(self, term: int, guess: Floats) -> None:
         factor = self.factor
@@ -90,7 +95,7 @@ class _Builder:
             left = remainder.high @ product - overlap @ overlap
             remainder -= factor.root @ overlap
             negligible = self._negligible(term, remainder.high)
-            if overlap @ overlap <= max(1e-18 * left, 1e-4 * negligible * (left <= negligible)):
+            if overlap @ overlap <= (1e-18 * left if left > negligible else 1e-4 * negligible):
                 break
         if left <= negligible:
             factor.relations[term] = remainder.high
@@ -102,8 +107,9 @@ class _Builder:
         """The unexplained sum of squares at which a term is redundant."""
         size = float(np.square(relation * self.norms).sum())
         if self.problem.penalty is not None:
-            # Only a λ that vanishes beside the data leaves H singular.
-            return (1e-27 if self.problem.is_exact else 1e-16) * size
+            # Only a λ that is lost in the rounding of the data leaves H singular.
+            of_data = float(np.square(relation) @ self.problem.gram.diagonal[:-1])
+            return 1e-27 * size + max(1e-18, self.noise) * of_data
         spreads = self.problem.spreads[:-1]
         widest = (relation**2 * spreads).max()
         return max(OF_OWN_SPREAD**2 * spreads[term], OF_WIDEST_TERM**2 * widest, self.noise * size)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from linfit.arrays import Floats, Ints
-from linfit.extended import Extended, SplitMatrix
+from linfit.extended import Extended, SparseMatrix, SplitMatrix
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,15 @@ class PiecewiseGram:
 
     diagonal: Floats
     dense_places: Ints  # of the d dense columns
-    dense: Floats | None  # their (d, d) products,
+    dense: FullGram | None  # their products,
     rows: Sequence[Floats]  # or else the columns themselves, in (d, m) batches
     level_sums: Sequence[tuple[slice, Floats]]  # each grouped term's (d, levels) products with them
     crosses: Any  # a sparse matrix of the products between grouped terms, one triangle of it
+    precise: SparseMatrix | None  # all of it again, if the sums were made in extended precision
+
+    @property
+    def exact(self) -> bool:
+        return self.precise is not None
 
     def times(self, vector: Floats) -> Floats:
         if self.crosses is None:
@@ -55,7 +60,11 @@ class PiecewiseGram:
 
     def _times_uncrossed(self, vector: Floats) -> Floats:
         part = vector[self.dense_places]
-        dense = np.zeros(len(part)) if self.dense is None else self.dense @ part
+        dense = (
+            self.dense.times_precisely(Extended.of(part)).high
+            if self.dense
+            else np.zeros(len(part))
+        )
         for batch in self.rows:
             dense += batch @ (part @ batch)
         result = self.diagonal * vector
@@ -66,8 +75,7 @@ class PiecewiseGram:
         return result
 
     def times_precisely(self, vector: Extended) -> Extended:
-        """No better than `times`: the pieces are held in doubles."""
-        return Extended.of(self.times(vector.high))
+        return self.precise @ vector if self.precise else Extended.of(self.times(vector.high))
 
     @cached_property
     def _transposed(self) -> Any:

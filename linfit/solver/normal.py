@@ -20,7 +20,18 @@ def solve(problem: Problem, factor: Factor) -> Solution:
         first, previous = size if np.isinf(first) else first, size
         if size <= 1e-20 * first:
             break
-    return Solution(coefficients, "solved")
+    return Solution(coefficients + least_penalty_move(problem, factor, coefficients), "solved")
+
+
+def least_penalty_move(problem: Problem, factor: Factor, coefficients: Extended) -> Floats:
+    """Where λ is too small to show in H, the data cannot tell θs apart and the penalty decides."""
+    if problem.penalty is None or not factor.relations:
+        return np.zeros(len(problem))
+    relations, root = np.column_stack(list(factor.relations.values())), np.sqrt(problem.penalty)
+    effects = root[:, None] * problem.basis.times(relations)
+    lengths = np.linalg.norm(effects, axis=0)
+    amounts = np.linalg.lstsq(effects / lengths, -root * problem.theta_of(coefficients))[0]
+    return np.asarray(relations @ (amounts / lengths))
 
 
 def without_redundant(problem: Problem, factor: Factor, theta: Floats) -> Floats:
@@ -29,7 +40,7 @@ def without_redundant(problem: Problem, factor: Factor, theta: Floats) -> Floats
     Shifting can spill a kept power onto a lower one that was left out. The fit does not change.
     """
     left_out = ~factor.kept
-    if not theta[left_out].any():
+    if problem.penalty is not None or not theta[left_out].any():
         return theta
     relations = problem.basis.times(np.column_stack(list(factor.relations.values())))
     moved = theta - relations @ np.linalg.lstsq(relations[left_out], theta[left_out])[0]

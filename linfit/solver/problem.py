@@ -4,7 +4,7 @@ With H = XᵀWX + TᵀΛT and b = XᵀWy, the minimum of J is where Hφ = b.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,7 +13,7 @@ import numpy as np
 from linfit.arrays import Floats, Ints
 from linfit.extended import Extended
 from linfit.solver.basis import Basis
-from linfit.solver.gram import FullGram, Gram
+from linfit.solver.gram import FullGram, Gram, PiecewiseGram
 
 Status = Literal["solved", "converged", "not-converged", "diverged"]
 
@@ -43,7 +43,7 @@ class Problem:
 
     @property
     def is_exact(self) -> bool:
-        return isinstance(self.gram, FullGram) and self.gram.exact
+        return self.gram.exact
 
     @cached_property
     def means(self) -> Floats:
@@ -53,6 +53,42 @@ class Problem:
     def spreads(self) -> Floats:
         """(n + 1): each column's sum of squares, about its mean if there is an intercept."""
         return _about_mean(self.gram.diagonal, self.sums, self.weight * self.has_intercept)
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """(n + 1): the spreads as root mean squares."""
+        return (self.spreads / self.weight) ** 0.5
+
+    @property
+    def dense_places(self) -> Ints:
+        assert isinstance(self.gram, PiecewiseGram)
+        return self.gram.dense_places[:-1]
+
+    def dense_part(self, at_most: int) -> "Problem | None":
+        """The problem without its levels, if its dense terms are few and have their products."""
+        gram = self.gram
+        if (
+            not isinstance(gram, PiecewiseGram)
+            or not gram.dense
+            or not 0 < len(self.dense_places) <= at_most
+        ):
+            return None
+        return replace(
+            self,
+            gram=gram.dense,
+            sums=self.sums[gram.dense_places],
+            basis=self.basis.among(self.dense_places),
+            bounds=np.arange(len(gram.dense_places)),
+            penalty=None if self.penalty is None else self.penalty[self.dense_places],
+        )
+
+    def dense_products(self) -> Floats:
+        """(d, n): the dense terms' products with the levels, and 0 elsewhere."""
+        assert isinstance(self.gram, PiecewiseGram)
+        products = np.zeros((len(self.dense_places), len(self)))
+        for places, sums in self.gram.level_sums:
+            products[:, places] = sums[:-1]
+        return products
 
     @cached_property
     def raw_variances(self) -> Floats:
@@ -69,7 +105,7 @@ class Problem:
     @cached_property
     def _penalised(self) -> Basis:
         """T for all but the intercept, which is never penalised."""
-        return self.basis.without_row(0) if self.has_intercept else self.basis
+        return self.basis.without_intercept()
 
     def _gram_times(self, vector: Floats, target: float = 0.0) -> Floats:
         return self.gram.times(np.append(vector, target))[:-1]
@@ -158,5 +194,6 @@ class Solution:
     costs: list[float] = field(default_factory=list)
     distance: float = 0.0  # from the minimum, relative to the largest scaled coefficient
     distance_is_estimate: bool = False
+    wants_precision: bool = False  # whether sums in doubles may have held descent back
     alpha: float | None = None  # of the textbook rule,
     largest_alpha: float | None = None  # which diverges from here on

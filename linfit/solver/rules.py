@@ -6,57 +6,28 @@ from functools import cached_property
 import numpy as np
 
 from linfit.arrays import Floats, Mask
+from linfit.extended import Extended
 from linfit.solver.problem import Problem
+from linfit.solver.scaling import Scaling, standardising
 
 Steps = Iterator[tuple[Floats, Floats]]
 
 
-class Scaling:
-    """Coordinates z in which terms are centred and scaled: term j's coefficient is scale·z."""
-
-    def __init__(self, means: Floats | None, scales: Floats) -> None:
-        self._means, self.scales = means, scales
-        if means is not None:
-            self._means = np.append(0.0, means[1:])
-
-    def from_scaled(self, scaled: Floats) -> Floats:
-        result = self.scales * scaled
-        if self._means is not None:
-            result[0] -= self._means @ result
-        return result
-
-    def gradient(self, gradient: Floats) -> Floats:
-        """The same gradient with respect to z."""
-        if self._means is not None:
-            gradient = gradient - self._means * gradient[0]
-        return self.scales * gradient
-
-
-def _reciprocal(values: Floats, where: Mask) -> Floats:
-    return np.divide(1.0, values, out=np.zeros(len(values)), where=where & (values > 0))
-
-
 class Conjugate:
-    """Conjugate directions, which choose each step and its momentum, with H's diagonal made 1."""
+    """Conjugate directions, which choose each step and its momentum."""
 
-    def __init__(self, problem: Problem, kept: Mask) -> None:
-        self._problem = problem
-        diagonal = problem.spreads[:-1] + problem.penalty_diagonal
-        if problem.penalty is not None and problem.has_rows and problem.rows < len(problem):
-            # Scaled by the penalty alone, H has at most m + 1 distinct eigenvalues.
-            diagonal = problem.penalty_diagonal.copy()
-        if problem.has_intercept:
-            diagonal[0] = problem.weight
-        means = problem.means[:-1] if problem.has_intercept else None
-        self.scaling = Scaling(means, _reciprocal(np.sqrt(diagonal), kept))
+    def __init__(self, problem: Problem, scaling: Scaling) -> None:
+        self._problem, self.scaling = problem, scaling
         self.least_curvature = 1.0  # met so far: an estimate of the least scaled eigenvalue
+        # Pushed below rounding, descent would wander along the flat directions of a singular H.
+        self._floor = 1e-30 * problem.spreads[-1] if problem.penalty is None else 0.0
 
-    def steps(self, residual: Floats, floor: float) -> Steps:
-        """Until the scaled residual is at `floor`, or doubles can take it no further."""
+    def steps(self, residual: Floats) -> Steps:
+        """Each direction is made conjugate to the last, until doubles can go no further."""
         move = np.zeros(len(residual))
         direction = gradient = self.scaling.gradient(residual)
         size = float(gradient @ gradient)
-        floor = max(floor**2, 1e-28 * size)
+        floor = max(self._floor, 1e-28 * size)
         while size > floor:
             step = self.scaling.from_scaled(direction)
             bend = self._problem.times(step)
@@ -71,6 +42,23 @@ class Conjugate:
             size = float(gradient @ gradient)
             direction = gradient + size / previous * direction
 
+    def careful_steps(self, residual: Floats, rank: int) -> Steps:
+        """Each is made conjugate to all before it, so that `rank` steps do for any conditioning."""
+        move = np.zeros(len(residual))
+        taken, bends = np.zeros((2, rank, len(residual)))
+        for count in range(rank):
+            step = self.scaling.from_scaled(self.scaling.gradient(residual))
+            for _ in range(2):  # the second removes the rounding of the first
+                step -= (bends[:count] @ step) @ taken[:count]
+            bend = self._problem.times_precisely(Extended.of(step))
+            if not (curvature := float(step @ bend)) > 0:
+                return
+            taken[count], bends[count] = step / curvature**0.5, bend / curvature**0.5
+            length = taken[: count + 1] @ residual
+            move = move + length @ taken[: count + 1]
+            residual = residual - length @ bends[: count + 1]
+            yield move, residual
+
 
 class Textbook:
     """θ := θ − α∇J, on standardised terms or on the terms as they are."""
@@ -83,7 +71,7 @@ class Textbook:
         if standardise:
             deviations = _sample_deviations(problem)
             means = self._forth.times(problem.means[:-1]) if problem.has_intercept else None
-        self._scaling = Scaling(means, _reciprocal(deviations, kept))
+        self._scaling = standardising(deviations, means, kept)
 
     def _move(self, scaled: Floats) -> Floats:
         return self._back.times(self._scaling.from_scaled(scaled))

@@ -55,6 +55,8 @@ def test_csv_has_exact_numbers_and_notices_go_to_standard_error(shell):
         ("in.csv -o in.csv", 1, "also an input"),
         ("-o in.csv < in.csv", 1, "also an input"),
         ("in.csv -o absent/m.json", 1, "does not exist"),
+        ("in.csv --format csv >&-", 1, "closed"),
+        ("in.csv --cv 100000", 1, "smaller --cv"),
         ("in.csv --alpha nan", 2, "--alpha"),
         ("in.csv --ridge lots", 2, "--ridge"),
         ("in.csv --method normal --alpha 0.1", 2, "cannot apply"),

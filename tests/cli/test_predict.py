@@ -27,6 +27,7 @@ def model(tmp_path):
         ("a,b\n", "", "a,b,predicted_y\n"),
         ("a,b,predicted_y\n1,1,0\n", "", "a,b,predicted_y,predicted_y (2)\n1,1,0,13.0\n"),
         ('id,a,b\n"x,7",1,1\n', "--keep id --name =y", 'id,\'=y\n"x,7",13.0\n'),
+        ("a,b\n1,1\n", "--keep a,b --name b", "a,b,b (2)\n1,1,13.0\n"),
         ("a,b\n1,1\n,1\n", "--keep ''", 'predicted_y\n13.0\n""\n'),
         ("a,b\n,1\n", "--notes", "a,b,predicted_y,notes\n,1,,missing a\n"),
         ("a,b\n1,1\n", "<(printf 'b;a\\n2;0\\n')", "a,b,predicted_y\n1,1,13.0\n0,2,21.0\n"),

@@ -63,6 +63,7 @@ def test_term_names_are_unique(write):
         ("y ~ x:g", "y ~ x:g"),
         ("y ~ 0 + g + h", "y ~ 0 + g + h"),
         ("y ~ g:h - 1", "y ~ g:h - 1"),
+        ("y ~ h * g + x * g * h", "y ~ x * g * h"),
         ("y ~ x * z * h", "y ~ x * z * h"),
         ("y ~ (x + z + h)^2", "y ~ (x + z + h)**2"),
         ("y ~ . - w - firm", "y ~ x + z + g + h"),
@@ -121,6 +122,7 @@ def test_names_may_be_keywords_or_hold_anything():
         "y ~ C(x + 1)",
         "y ~ x ~ z",
         "y ~ y",
+        f"y ~ I({'x + ' * 140}x)",
         "x + z",
     ],
 )

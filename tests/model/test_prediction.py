@@ -101,6 +101,11 @@ def test_a_file_and_pandas_agree_on_the_missing_level(write):
     assert linfit.fit(path).predict(pd.read_csv(path)).tolist() == pytest.approx([6, 6, 2, 2])
 
 
+def test_a_level_that_sounds_like_a_total_is_predicted(write):
+    model = linfit.fit(write("g,y\nmean,5\nmean,7\nx,1\nx,3\n"))
+    assert model.predict(write("g\nx\nmean\n", "new.csv")).tolist() == pytest.approx([2, 6])
+
+
 def test_missing_markers_hold_at_prediction(write):
     model = linfit.fit(write("x,y\n1,2\n2,4\n-999,5\n4,9\n"), na=-999)
     assert model.predict(write("x\n-999\n1\n", "new.csv")).isna().tolist() == [True, False]

@@ -60,6 +60,11 @@ def test_a_level_with_one_row_is_pointed_out_under_hc3():
     assert "full-leverage" in codes(linfit.fit(frame, formula=FORMULA, se="hc3"))
 
 
+def test_no_term_at_all_has_clustered_errors():
+    model = linfit.fit(survey().assign(x=0), formula="y ~ 0 + x", cluster="firm")
+    assert (model.rank, model.std_err.isna().all()) == (0, True)
+
+
 def test_what_is_undefined_is_none():
     constant = linfit.fit(pd.DataFrame({"x": [1, 2, 3], "y": 0.1}))
     assert (constant.r2, constant.f, constant.theta.tolist()) == (None, None, [0.1, 0])

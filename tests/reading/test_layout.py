@@ -52,6 +52,15 @@ def test_reads_like_the_clean_file(block_size, form, size):
     assert read(SAME[form]) == read(SAME[form], careful=True) == TABLE
 
 
+def test_skipping_more_lines_than_the_sample_has():
+    assert read("a line of a very long preamble\n" * 50_000 + CLEAN, skip_rows=50_000) == TABLE
+
+
+def test_every_file_has_its_notices(write):
+    paths = [write("x,y\n1,2\n2,5\n"), write("A title\nx,y\n3,5\n", "b.csv")]
+    assert "b.csv" in message(linfit.fit(paths), "rows-skipped")
+
+
 def test_zstd(tmp_path):
     with xopen(tmp_path / "in.zst", "w", threads=0) as stream:
         stream.write(CLEAN)

@@ -52,6 +52,8 @@ def test_missing_markers(marker):
 
 
 def test_own_markers():
+    assert column("1", "1,000", "2.5", na="1,000") == [1, None, 2.5]
+    assert column("1,5", "-99,90", na="-99.9") == [1.5, None]
     assert column("1", "-200.0", "Unknown", "2", na=["-200", "unknown"]) == [1, None, None, 2]
 
 

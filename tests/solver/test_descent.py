@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 
 import linfit
 from linfit import memory
-from tests.oracles import codes, exact_theta, random_frame
+from tests.oracles import codes, exact_theta, powers, random_frame
 
 X = np.array([[6.0, 1], [5.5, 3], [8.5, 2], [7, 5], [12, 4], [9, 9]])
 Y = np.array([17.0, 9, 13, 11, 20, 4])
@@ -137,6 +137,63 @@ def test_dense_and_wide(ridge, options):
     peer = Ridge(alpha=ridge).fit(x, y)
     assert model.method == "gd"
     assert_allclose(model.theta[1:], peer.coef_, atol=1e-8)
+
+
+@pytest.fixture
+def awkward():
+    """About 600 levels, beside columns that are dependent, nearly so, or far from 0."""
+    random = np.random.default_rng(1)
+    g, a, b = random.integers(0, 600, 3000), random.normal(0, 900, 3000), random.normal(size=3000)
+    start, wait = random.integers(16 * 10**8, 17 * 10**8, 3000), random.integers(1, 60, 3000)
+    return pd.DataFrame(
+        {
+            "g": g,
+            "a": a,
+            "b": b,
+            "total": a + b,
+            "start": start,
+            "end": start + wait,
+            "year": random.integers(1990, 2025, 3000),
+            "size": random.uniform(100, 9000, 600)[g],
+            "y": 100 * a + wait + random.normal(size=600)[g] + random.normal(size=3000),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("terms", "ridge"),
+    [
+        ("a + b + total + C(g)", 1),
+        ("a + size + C(g)", 0.1),
+        ("year * C(g)", 1),
+        ("a * C(g)", 10),
+        ("a + start + end + C(g)", 0),
+    ],
+)
+def test_ill_conditioning_beside_many_levels(awkward, terms, ridge):
+    exact, found = (
+        linfit.fit(awkward, formula=f"y ~ {terms}", ridge=ridge, method=m) for m in ("normal", "gd")
+    )
+    assert found.cost == pytest.approx(exact.cost, rel=1e-9)
+    assert_allclose(found.theta, exact.theta, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1, 1e4])
+def test_ridge_shares_an_effect_between_a_number_and_its_levels(method, unit):
+    random = np.random.default_rng(0)
+    x, g = unit * random.integers(1990, 2025, 60), np.arange(60) % 2
+    frame = pd.DataFrame({"x": x, "g": g, "y": random.normal(size=60)})
+    model = linfit.fit(frame, formula="y ~ (x + I(x^2)) * C(g)", ridge=1, method=method)
+    one, xs, squares = powers(x.tolist(), 2)
+    crossed = [
+        [v * int(at == level) for v, at in zip(c, g)]
+        for c in (one, xs, squares)
+        for level in (0, 1)
+    ]
+    truth = exact_theta([one, xs, squares, *crossed], frame["y"], penalties=[0] + [1] * 8)
+    sizes = np.array([0, unit, unit**2, 1, 1, unit, unit, unit**2, unit**2])
+    assert np.abs((model.theta - truth) * sizes).max() < 1e-6 * np.abs(truth * sizes).max()
+    assert (model.redundant, model.rank) == ([], 9)
 
 
 def test_the_normal_equation_is_refused_or_skipped_when_it_cannot_fit(many_levels, monkeypatch):

@@ -19,7 +19,7 @@ from linfit.model.prediction import Prediction
 from linfit.model.study import Study
 from linfit.model.sweep import sweep
 from linfit.notices import pass_on
-from linfit.options import Options, PredictOptions, require
+from linfit.options import Options, PredictOptions, check_alpha, require
 from linfit.reading.csv_table import CsvTable
 from linfit.reading.frame_table import FrameTable
 from linfit.reading.source import Source
@@ -46,7 +46,7 @@ def compare(data: Data, alpha: float | Sequence[float] | None = None, **options:
     alphas = np.atleast_1d(() if alpha is None else alpha).tolist()
     checked = Options(**options, method="gd")  # so that a wide file's rows are kept for descent
     for value in alphas:
-        replace(checked, alpha=value)
+        check_alpha(value)
     with _study(data, checked) as study:
         result = comparison.compare(study, alphas)
     pass_on(result.notices, checked.strict)
@@ -68,14 +68,15 @@ def stream_predictions(
 @contextmanager
 def _study(data: Data, options: Options) -> Iterator[Study]:
     started = time.perf_counter()
-    with _runner(data, options) as runner:
-        yield Study(runner, options, time.perf_counter() - started)
+    portable = replace(options, scheduler=None)  # these travel to the workers; a client cannot
+    with _runner(data, portable, options.scheduler) as runner:
+        yield Study(runner, portable, time.perf_counter() - started)
 
 
 @contextmanager
-def _runner(data: Data, options: Options) -> Iterator[Runner]:
+def _runner(data: Data, options: Options, scheduler: Any) -> Iterator[Runner]:
     if isinstance(data, pd.DataFrame):
-        require(options.scheduler is None, "A data frame cannot run on a cluster. Give files.")
+        require(scheduler is None, "A data frame cannot run on a cluster. Give files.")
         yield Threads(FrameTable(data, options))
         return
     places = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
@@ -84,7 +85,7 @@ def _runner(data: Data, options: Options) -> Iterator[Runner]:
         sum(isinstance(place, str) and place == "-" for place in places) < 2,
         "Standard input can be read only once.",
     )
-    if options.scheduler is None:
+    if scheduler is None:
         yield Threads(CsvTable([Source.of(place) for place in places], options))
         return
     try:
@@ -93,7 +94,6 @@ def _runner(data: Data, options: Options) -> Iterator[Runner]:
         raise UsageError(
             f"--scheduler needs Dask ({error}). In linfit's folder, run: pip install '.[cluster]'"
         ) from None
-    scheduler, options.scheduler = options.scheduler, None  # the options travel to the workers
     with connect(scheduler, [_shared_path(place) for place in places], options) as cluster:
         yield cluster
 

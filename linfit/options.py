@@ -31,6 +31,10 @@ def _within(value: Any, low: float, high: float = math.inf, kind: type = Real) -
     return isinstance(value, kind) and math.isfinite(number) and low <= float(number) <= high
 
 
+def check_alpha(alpha: float | None) -> None:
+    require(_within(alpha, 1e-300), "--alpha takes a number above 0, such as 0.1.")
+
+
 def _as_list(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | Real) else [] if value is None else list(value)
 
@@ -132,7 +136,7 @@ class Options(ReadOptions):
             self.ridge == "auto" or _within(self.ridge, 0, 1e200),
             "--ridge takes a number from 0 to 1e200, or auto.",
         )
-        require(_within(self.alpha, 1e-300), "--alpha takes a number above 0, such as 0.1.")
+        check_alpha(self.alpha)
         require(_within(self.tol, 0, 1), "--tol takes a number from 0 to 1, such as 1e-6.")
         require(
             _within(self.iterations, 0, kind=Integral), "--iterations takes a whole number from 0."

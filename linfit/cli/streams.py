@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
+from rich.text import Text
 
 from linfit import progress
 from linfit.cli.options import Format
@@ -18,8 +19,8 @@ from linfit.files import check_output
 from linfit.notices import Notice
 from linfit.options import require
 from linfit.report import plots
-from linfit.report.sheet import Sheet, as_markdown, draw
-from linfit.report.text import encodable, printable
+from linfit.report.sheet import NOTICE_STYLES, Sheet, as_markdown, draw
+from linfit.report.text import printable, shown
 
 if TYPE_CHECKING:
     from linfit.report.charts import Chart
@@ -54,19 +55,16 @@ def write(data: bytes) -> None:
     sys.stdout.buffer.write(data)
 
 
-def tell(label: str, message: str) -> None:
+def tell(label: str, message: str, style: str = "bold red") -> None:
     """One message on standard error, unwrapped so that it can be searched and pasted."""
-    from rich.text import Text
-
     console = screen(stderr=True)
-    style = {"error": "bold red", "warni": "bold yellow"}.get(label[:5], "bold")
-    text = encodable(printable(message), console.encoding)
-    console.print(Text.assemble((f"{label}: ", style), text), soft_wrap=True)
+    line = Text.assemble((f"{label}: ", style), shown(message, console.encoding))
+    console.print(line, soft_wrap=True)
 
 
 def tell_notices(notices: Iterable[Notice]) -> None:
     for notice in notices:
-        tell(f"{notice.level} [{notice.code}]", notice.message)
+        tell(f"{notice.level} [{notice.code}]", notice.message, NOTICE_STYLES[notice.level])
 
 
 @dataclass(frozen=True)

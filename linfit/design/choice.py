@@ -147,24 +147,25 @@ class _Chooser:
 
     def check(self, numbers: list[str], labels: list[str]) -> None:
         titles = Counter(self.by_name[name].title for name in {*numbers, *labels})
-        for title in (title for title, uses in titles.items() if title and uses > 1):
+        if repeated := [title for title, uses in titles.items() if title and uses > 1]:
             raise DataError(
-                f"{self.table.name}, line {self.table.header_line}: {titles[title]} columns are "
-                f"named {excerpt(title)}. Rename one, or leave it out by its position with --drop."
+                f"{self.table.name}, line {self.table.header_line}: {titles[repeated[0]]} columns "
+                f"are named {excerpt(repeated[0])}. Rename one, or --drop it by its position."
             )
-        for name in (name for name in numbers if self.by_name[name].kind == "text"):
-            numeric = [c.name for c in self.table.columns if c.kind == "number" and not c.doubt]
-            is_guess = name == self.guessed
-            why = ", the last one and so the default target," * is_guess
-            choices = f"The numeric columns are {listing(numeric, 20)}."
-            choices += " Name the target with -y." * is_guess
-            raise DataError(
-                f"Column {name}{why} holds text, where numbers are needed. "
-                + (choices if numeric else "No column is numeric: check --sep and --decimal.")
-            )
+        if texts := [name for name in numbers if self.by_name[name].kind == "text"]:
+            raise DataError(self.not_numeric(texts[0]))
         if dated := [name for name in numbers if self.by_name[name].kind == "date"]:
             message = f"Read {listing(dated)} as dates or times, in days since 1970-01-01."
             self.notices.append(note("date-column", message))
+
+    def not_numeric(self, name: str) -> str:
+        numeric = [c.name for c in self.table.columns if c.kind == "number" and not c.doubt]
+        problem = f"Column {name} holds text, where numbers are needed."
+        if name == self.guessed:
+            problem = f"The default target is the last column, {name}, but it holds text. Use -y."
+        if not numeric:
+            return f"{problem} No column is numeric: check --sep and --decimal."
+        return f"{problem} The numeric columns are {listing(numeric, 20)}."
 
 
 def _weighing(weights: Expression | None) -> list[str]:

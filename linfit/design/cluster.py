@@ -148,8 +148,8 @@ class Cluster:
                 try:
                     future.exception(timeout=1)
                 except TimeoutError:
-                    alone = not self._client.nthreads()
-                    seconds_without_workers = alone * (seconds_without_workers + 1)
+                    has_workers = self._client.nthreads()
+                    seconds_without_workers = 0 if has_workers else seconds_without_workers + 1
                     if seconds_without_workers > 6 * PATIENCE_SECONDS:  # enough for a restart
                         raise _no_workers(self._client) from None
 

@@ -67,17 +67,12 @@ class Coding:
         return self.design.terms[int(self.owners[place])]
 
     @cached_property
-    def plain_names(self) -> list[str]:
-        """The names of the places, in which a rare few may repeat."""
+    def names(self) -> list[str]:
         groups = iter(self.levels)
         names: list[str] = []
         for term, grouped in zip(self.design.terms, self._is_grouped):
             names += level_names(term, next(groups)).to_pylist() if grouped else [term_name(term)]
-        return names
-
-    @cached_property
-    def names(self) -> list[str]:
-        return unique_names(self.plain_names)
+        return unique_names(names)
 
     @cached_property
     def _indexes(self) -> list[pd.Index]:

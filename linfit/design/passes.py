@@ -81,7 +81,9 @@ class Threads:
             first: Future[int] = Future()
             first.set_result(0)
             for block in self.table.blocks(work.selection):
-                yield block, first, (first := Future())
+                following: Future[int] = Future()
+                yield block, first, following
+                first = following
 
         def process(link: tuple[Block, Future[int], Future[int]]) -> Result:
             block, first, following = link

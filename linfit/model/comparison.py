@@ -72,7 +72,8 @@ def compare(study: Study, alphas: Sequence[float]) -> Comparison:
     contest, settings = _Contest(study, ridge), settings_for(study.options, study.coding)
     # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
     rules = [replace(settings, standardise=True), *(replace(settings, alpha=a) for a in alphas)]
-    rules += [settings] * (settings.is_textbook and not alphas)
+    if settings.is_textbook and not alphas:
+        rules.append(settings)
     runs = [contest.normal_run, *map(contest.descent_run, rules)]
     not_unique = bool(
         contest.factor and contest.factor.relations and not contest.shared and not ridge
@@ -163,6 +164,6 @@ def _verdict(runs: list[Run], terms: int, not_unique: bool) -> str:
     else:
         lines = [f"Use the normal equation: at {size} it is quick and exact, and needs no α."]
     if tuned.digits is not None and tuned.status == "converged":
-        cause = ": some terms are redundant, so many θ have the same cost" * not_unique
+        cause = ": some terms are redundant, so many θ have the same cost" if not_unique else ""
         lines[0] += f" The two methods agree to {tuned.digits:.0f} digits{cause}."
     return "\n".join([*lines, *(f"{run.label}: {run.problem}" for run in runs if run.problem)])

@@ -55,13 +55,16 @@ def why_not_converged(settings: Settings, solution: Solution) -> str:
     if math.isfinite(solution.distance):
         message += f": θ is about {solution.distance:.2g} of its own size from the minimum"
     fixes = ["more --iterations"] if solution.iterations == settings.limit else []
-    if (largest := solution.largest_alpha) is None:
-        fixes += ["a larger --tol", "--method normal"]
+    if solution.alpha and solution.largest_alpha:
+        if solution.alpha < solution.largest_alpha / 4:
+            fixes.append(f"--alpha {_good_alpha(solution.largest_alpha)}")
+        if not settings.standardise:
+            fixes.append("scaled features (without --no-scale)")
+        last = "self-tuning descent (--method gd alone)"
     else:
-        fixes += [f"--alpha {_good_alpha(largest)}"] * (0 < (settings.alpha or 0) < largest / 4)
-        fixes += ["scaled features (no --no-scale)"] * (not settings.standardise)
-        fixes += ["self-tuning descent (--method gd alone)"]
-    return f"{message}. Try {', '.join(fixes[:-1])}{', or ' * (len(fixes) > 1)}{fixes[-1]}."
+        fixes.append("a larger --tol")
+        last = "--method normal if it fits in memory"
+    return f"{message}. Try {', '.join(fixes)}{' or ' if fixes else ''}{last}."
 
 
 def descent_notices(settings: Settings, solution: Solution) -> Iterator[Notice]:

@@ -1,5 +1,6 @@
 """The model file: JSON that holds no training rows, and from which nothing is ever run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -41,11 +42,9 @@ class _Stored(Facts):
 
 def dump(fit: Fit, timed: bool = True) -> bytes:
     recipe, coding = fit.recipe, fit.recipe.coding
-    theta = dict(zip(coding.plain_names, fit.values.tolist()))
-    names = coding.plain_names if len(theta) == len(coding) else coding.names
 
     def by_term(values: Floats | None) -> dict[str, float] | None:
-        return None if values is None else dict(zip(names, values.tolist()))
+        return None if values is None else dict(zip(coding.names, values.tolist()))
 
     is_blank = fit.errors is None and len(coding) > _MOST_NULLS
     shifted = np.flatnonzero(recipe.coefficients != fit.values)
@@ -58,7 +57,7 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
         "target": fit.target,
         "method": fit.method,
         **{key: {} if is_blank else by_term(v) for key, v in coefficient_table(fit).items()},
-        "theta": theta if len(theta) == len(coding) else by_term(fit.values),
+        "theta": by_term(fit.values),
         "scaled_theta": by_term(fit.scaled_values),
         **facts,
         "f_p_value": p_of_f(fit),
@@ -134,27 +133,24 @@ def _restore(stored: _Stored) -> Fit:
     coding = Coding(recipe.design, levels, baselines)
     _check(stored, coding)
 
-    def array(values: Any, dimensions: int = 1) -> Floats:
-        result = np.array(values, float)
-        if result.ndim != dimensions or len(result) != len(coding):
-            raise ValueError("its arrays do not match its terms")
-        return result
+    def matrix(rows: list[list[float]] | None) -> Floats | None:
+        if rows is not None and (len(rows) != len(coding) or len(set(map(len, rows))) != 1):
+            raise ValueError("its matrices do not match its terms")
+        return None if rows is None else np.array(rows, float)
 
-    values = array(list(stored.theta.values()))
+    values = _in_order(stored.theta, coding.names)
     coefficients = values.copy()
     for place, value in recipe.shifted:
         coefficients[place] = value
-    root, probes = (
-        None if m is None else array(m, 2) for m in (recipe.covariance_root, recipe.probes)
-    )
+    root, probes = matrix(recipe.covariance_root), matrix(recipe.probes)
     return Fit(
         **{field.name: getattr(stored, field.name) for field in fields(Facts)},
         recipe=Recipe(
             coding, coefficients, recipe.inputs, recipe.na, recipe.positions, root, probes
         ),
         values=values,
-        errors=array(list(stored.std_err.values())) if stored.df else None,
-        scaled_values=array(list(stored.scaled_theta.values())) if stored.scaled_theta else None,
+        errors=_in_order(stored.std_err, coding.names) if stored.df else None,
+        scaled_values=_in_order(stored.scaled_theta, coding.names) if stored.scaled_theta else None,
     )
 
 
@@ -179,10 +175,12 @@ def _check(stored: _Stored, coding: Coding) -> None:
         for a, b in zip(stored.recipe.levels, stored.recipe.baselines)
     ):
         raise ValueError("a level is repeated")
-    # Tools such as `jq -S` reorder keys, so values are matched to terms by name.
-    if list(stored.theta) != coding.plain_names:
-        tables: list[Any] = [stored.theta, stored.std_err, stored.scaled_theta]
-        for table in filter(None, tables):
-            if table.keys() != set(coding.names):
-                raise ValueError("the names in theta do not match its terms")
-            table.update({name: table.pop(name) for name in coding.names})
+
+
+def _in_order(table: Mapping[str, float | None], names: list[str]) -> Floats:
+    """Tools such as `jq -S` reorder keys, so values are matched to terms by name."""
+    if list(table) == names:
+        return np.array(list(table.values()), float)
+    if table.keys() != set(names):
+        raise ValueError("the names of its coefficients do not match its terms")
+    return np.array([table[name] for name in names], float)

@@ -186,5 +186,5 @@ def cause_notices(counts: Mapping[Cause, int], examples: Mapping[Cause, str]) ->
             fixes = dict.fromkeys(_FIXES.get(cause.kind, "") for cause in own)
             message = headline.format(count(counts[Cause(code, "*")], "row"))
             yield make(
-                code, f"{message}{': ' * bool(details)}{listing(details, 6)}.{''.join(fixes)}"
+                code, f"{message}{': ' if details else ''}{listing(details, 6)}.{''.join(fixes)}"
             )

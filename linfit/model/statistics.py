@@ -33,7 +33,8 @@ def quality(
     if rank is None or rows <= rank:
         return Quality(cost=cost, rmse=rmse, r2=r2)
     freedom, slopes = rows - rank, rank - problem.has_intercept
-    r2 = r2 if r2 is None else max(r2, 0.0) * bool(slopes)
+    if r2 is not None and (r2 < 0 or not slopes):  # only rounding keeps it from 0
+        r2 = 0.0
     variance = squared_error / freedom
     deviance = None
     if squared_error:

@@ -132,7 +132,8 @@ class Study:
     def factorised(self, ridge: float) -> tuple[Problem, Factor]:
         """The full problem and its factor. Ill-conditioning may call for `sharpen` on the way."""
         problem = self.problem(True, ridge)
-        factor = factorise(problem)
+        can_sharpen = not self.plan.exact and self.table.can_reread()
+        factor = factorise(problem, stop_at_suspect=can_sharpen)
         if factor.had_suspects and self.sharpen(problem):
             del problem, factor  # they may be large
             problem = self.problem(True, ridge)

@@ -26,9 +26,12 @@ class Column:
     doubt: str | None = None  # why it cannot be read as it stands: an error if it is used
 
 
+def names_for(titles: Sequence[str]) -> list[str]:
+    return unique_names(title or f"c{j + 1}" for j, title in enumerate(titles))
+
+
 def name_columns(titles: Sequence[str]) -> list[Column]:
-    names = unique_names(title or f"c{j + 1}" for j, title in enumerate(titles))
-    return [Column(name, title=title) for name, title in zip(names, titles)]
+    return [Column(name, title=title) for name, title in zip(names_for(titles), titles)]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -16,7 +16,8 @@ from linfit.options import ReadOptions
 from linfit.reading.columns import Column
 from linfit.reading.kinds import SAMPLE_BYTES, SAMPLE_ROWS
 from linfit.reading.layout import Layout, find_encoding, find_layout
-from linfit.reading.parsing import CsvBlock, Parser, Passage, opens_with_row
+from linfit.reading.parsing import CsvBlock, Parser
+from linfit.reading.passage import Passage, check_text, opens_with_row
 from linfit.reading.records import MAX_RECORD_BYTES, Overlong, count_lines, cut_blocks
 from linfit.reading.rows import Converter, Selection
 from linfit.reading.source import Source, as_utf8, read_errors
@@ -67,8 +68,7 @@ class CsvFile:
             head = head[: head.rfind(b"\n") + 1]
         if not head and not whole:
             raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
-        blank = Layout(",", [], None, 0, b"")
-        Passage(source.name, blank, head, 1, False).check_text()
+        check_text(head, source.name, 1)
         if like and like.header and is_utf8 and head.startswith(like.preface):
             layout = like
         else:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
-from linfit.arrays import Texts
+from linfit.arrays import Ints, Texts
 from linfit.errors import DataError
 from linfit.notices import listing
 from linfit.options import ReadOptions
-from linfit.reading.columns import Column, name_columns
+from linfit.reading.cells import all_cells
+from linfit.reading.columns import Column, name_columns, names_for
 from linfit.reading.csv_file import CsvFile
 from linfit.reading.kinds import SAMPLE_BYTES, SAMPLE_ROWS, Sample, settle
-from linfit.reading.parsing import CsvBlock, Passage
+from linfit.reading.parsing import CsvBlock
+from linfit.reading.passage import Passage
 from linfit.reading.rows import Selection
 from linfit.reading.source import Source
 
@@ -46,22 +49,30 @@ class CsvTable:
 
     def _sample(self) -> Sample:
         passages: list[Passage] = []
-        pieces: list[list[Texts]] = []
-        counts: list[int] = []
+        pieces: list[Texts] = []
+        orders: list[Ints] = []  # for each file, where its (columns, rows) are among all the pieces
         for index in range(len(self.sources)):
             file = self._opened[index] = self._open(index)
             passages.append(file.sample())
-            cells = dict(zip(_names(file), passages[-1].cells()))
-            pieces.append([cells[column.name] for column in self.columns])
-            counts.append(len(pieces[-1][0]))
-            if sum(counts) >= SAMPLE_ROWS or sum(len(p.data) for p in passages) >= SAMPLE_BYTES:
+            pieces.append(all_cells(passages[-1]))
+            position = {name: j for j, name in enumerate(_names(file))}
+            places = sum(map(len, pieces[:-1])) + np.arange(len(pieces[-1]))
+            orders.append(
+                places.reshape(len(position), -1)[[position[c.name] for c in self.columns]]
+            )
+            ends = np.cumsum([order.shape[1] for order in orders])
+            if ends[-1] >= SAMPLE_ROWS or sum(len(p.data) for p in passages) >= SAMPLE_BYTES:
                 break
 
         def place(row: int) -> str:
-            index = next(i for i in range(len(counts)) if row < sum(counts[: i + 1]))
-            return passages[index].place(row - sum(counts[:index]))
+            index = int(ends.searchsorted(row, "right"))
+            return passages[index].place(row - ends[index] + orders[index].shape[1])
 
-        flat = pa.concat_arrays([piece for column in zip(*pieces) for piece in column])
+        flat = (
+            pieces[0]
+            if len(pieces) == 1
+            else pa.concat_arrays(pieces).take(np.hstack(orders).ravel())
+        )
         return Sample(flat, len(self.columns), place, self.options.na)
 
     def _open(self, index: int) -> CsvFile:
@@ -104,12 +115,12 @@ class CsvTable:
 
 
 def _names(file: CsvFile) -> list[str]:
-    return [column.name for column in name_columns(file.layout.names)]
+    return names_for(file.layout.names)
 
 
 def adopt_kinds(file: CsvFile, known: Sequence[Column]) -> None:
     """Settle a file's columns from ones whose kinds are known, one for each position."""
     passage = file.sample()
-    sample = Sample(pa.concat_arrays(passage.cells()), len(known), passage.place, file.options.na)
+    sample = Sample(all_cells(passage), len(known), passage.place, file.options.na)
     separator = file.layout.separator if len(known) > 1 else None
     file.columns = settle(sample, [replace(c, doubt=None) for c in known], separator, file.options)

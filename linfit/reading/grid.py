@@ -1,45 +1,56 @@
-"""The quickest way through the commonest block: a full grid with no quotes, wanted as numbers.
+"""The quickest way through the commonest block: a full grid of cells with no quotes.
 
 A CSV parser copies every cell before converting it, and pays again for every column. Here the block
-itself becomes one Arrow string array, in which the separators are nulls, and is converted at once.
+itself becomes one Arrow string array, with the separators as its odd entries.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from linfit.arrays import Floats
+from linfit.arrays import Floats, Ints, Texts
 
 
-def read_grid(
-    data: bytes, separator: str, shape: tuple[int, int], columns: Sequence[int]
-) -> Floats | None:
-    """The columns as a (columns, rows) array, or None if the block is not such a grid.
+@dataclass(frozen=True)
+class Grid:
+    data: bytes
+    offsets: Ints  # of each cell and each separator in turn
+    rows: int
+    width: int
 
-    `shape` is the number of line feeds in the data, and of cells in a row.
-    """
-    if b'"' in data or b"\r" in data or not data.endswith(b"\n"):
-        return None
-    (rows, width), codes = shape, np.frombuffer(data, np.uint8)
-    is_end = codes == ord(separator)
-    is_end |= codes == ord("\n")
-    ends = np.flatnonzero(is_end)
-    if len(ends) != rows * width or (codes[ends[width - 1 :: width]] != ord("\n")).any():
-        return None
-    offsets = np.empty(2 * len(ends) + 1, np.int32)
-    offsets[0], offsets[1::2] = 0, ends
-    np.add(offsets[1::2], 1, out=offsets[2::2])
-    places = 2 * np.array(columns)
-    wanted = np.zeros((4, 2 * width), bool)  # four rows make a whole number of bytes
-    wanted[:, places] = True
-    validity = np.packbits(wanted, bitorder="little").tobytes() * (rows // 4 + 1)
-    cells = pa.StringArray.from_buffers(
-        2 * len(ends), *map(pa.py_buffer, (offsets, data, validity))
-    )
-    try:
-        converted = cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    values = np.frombuffer(converted.buffers()[1], float, len(cells)).reshape(rows, -1)
-    return np.ascontiguousarray(values.T[places])
+    @staticmethod
+    def of(data: bytes, separator: str, rows: int, width: int) -> "Grid | None":
+        """The grid, if the data is one. `rows` is its count of line feeds."""
+        if b'"' in data or b"\r" in data or not data.endswith(b"\n"):
+            return None
+        codes = np.frombuffer(data, np.uint8)
+        is_end = codes == ord(separator)
+        is_end |= codes == ord("\n")
+        ends = np.flatnonzero(is_end)
+        if len(ends) != rows * width or (codes[ends[width - 1 :: width]] != ord("\n")).any():
+            return None
+        offsets = np.empty(2 * len(ends) + 1, np.int32)
+        offsets[0], offsets[1::2] = 0, ends
+        np.add(offsets[1::2], 1, out=offsets[2::2])
+        return Grid(data, offsets, rows, width)
+
+    def _entries(self, *validity: bytes) -> Texts:
+        buffers = map(pa.py_buffer, (self.offsets, self.data, *validity))
+        return pa.StringArray.from_buffers(len(self.offsets) - 1, *buffers)
+
+    def cells(self) -> Texts:
+        """Every cell, column after column."""
+        order = np.arange(0, 2 * self.rows * self.width, 2).reshape(self.rows, self.width)
+        return self._entries().take(order.T.ravel())
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """A (columns, rows) array, converted in one call with all other entries marked null."""
+        places = 2 * np.array(columns)
+        wanted = np.zeros((4, 2 * self.width), bool)  # four rows make a whole number of bytes
+        wanted[:, places] = True
+        validity = np.packbits(wanted, bitorder="little").tobytes() * (self.rows // 4 + 1)
+        converted = self._entries(validity).cast(pa.float64())
+        values = np.frombuffer(converted.buffers()[1], float, len(converted))
+        return np.ascontiguousarray(values.reshape(self.rows, -1).T[places])

@@ -162,11 +162,12 @@ def _best_reading(
     ):
         return whole
     one_name = len(best.rows[0].cells) == 1 and best.rows[0].words
-    if one_name and whole.width == 1 and all(row.values for row in whole.rows[1:]):
+    below = whole.rows[1:]
+    if one_name and whole.width == 1 and below and all(row.values for row in below):
         if options.decimal == "," or best.separator == SPACES:
             return whole
         raise DataError(
-            f"{name}, line 2: {excerpt(whole.rows[1].text)} could be one number or two columns. "
+            f"{name}, line 2: {excerpt(below[0].text)} could be one number or two columns. "
             "Use --sep ';' if it is one number, or --skip-rows 1 if the first line is a title."
         )
     return best

@@ -5,7 +5,7 @@ cell or outside. Chaining the outcomes from the top of the file then shows which
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -53,11 +53,13 @@ def _next_line(stream: BinaryIO, position: int) -> int:
 
 def join_stretches(stretches: Sequence[Stretch]) -> list[Span | None]:
     """Spans that cover the file, cut only outside quotes. None is the whole file."""
-    spans: list[Span] = []
-    line, inside = stretches[0].first_line if stretches else 0, False
+    if not stretches:
+        return [None]
+    starts: list[tuple[int, int]] = []
+    line, inside = stretches[0].first_line, False
     for stretch in stretches:
-        if not inside and (stretch.lines or not spans):
-            spans[-1:] = [replace(span, stop=stretch.start) for span in spans[-1:]]
-            spans.append(Span(stretch.start, line))
+        if not inside and (stretch.lines or not starts):
+            starts.append((stretch.start, line))
         line, inside = line + stretch.lines, stretch.ends_in_quote[inside]
-    return [*spans] or [None]
+    stops = [*(start for start, _ in starts[1:]), None]
+    return [Span(start, line, stop) for (start, line), stop in zip(starts, stops)]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from rich.text import Text
 
 from linfit.files import replacing
 from linfit.options import require
-from linfit.report.text import encodable, printable
+from linfit.report.text import encodable, printable, shown
 
 if TYPE_CHECKING:
     from linfit.report.charts import Chart
@@ -31,9 +32,7 @@ def show(charts: Sequence["Chart"], console: Console) -> None:
     import numpy as np
     from uniplot import plot_to_string
 
-    def safe(text: str) -> str:
-        return encodable(printable(text), console.encoding)
-
+    safe = partial(shown, encoding=console.encoding)
     for chart in charts:
         # Lines go first, so that they do not hide the points.
         drawn = sorted(chart.series, key=lambda series: not series.joined)

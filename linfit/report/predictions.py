@@ -13,6 +13,7 @@ from linfit.arrays import Texts
 from linfit.errors import DataError
 from linfit.model.prediction import Batch, Prediction, Score
 from linfit.notices import listing
+from linfit.reading.cells import read_cells
 from linfit.reading.csv_file import CsvFile
 from linfit.reading.parsing import CsvBlock
 from linfit.reading.records import SPACES, Records
@@ -49,7 +50,7 @@ class Writer:
                 f"{batch.block.passage.file} does not have the columns of {self.first.source.name} "
                 f"({listing(self.titles)}). Choose ones that both have with --keep."
             )
-        return batch.block.passage.cells([position[column.name] for column in self.passed])
+        return read_cells(batch.block.passage, [position[column.name] for column in self.passed])
 
     def _passes_whole(self, file: object) -> bool:
         return (
@@ -120,7 +121,9 @@ class Writer:
         for rows in self.prediction.batches(self._readable):
             if len(rows) == 1:
                 yield Sheet(
-                    "", list(zip(headers, rows[0])), numbers=[1] * (len(numbers) == len(headers))
+                    "",
+                    list(zip(headers, rows[0])),
+                    numbers=[] if self.prediction.options.notes else [1],
                 )
                 continue
             for start in range(0, len(rows), TABLE_ROWS):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from rich import box
 from rich.cells import cell_len
@@ -12,8 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from linfit.notices import Notice
-from linfit.report.text import encodable, markdown, printable
+from linfit.report.text import markdown, shown
 
+NOTICE_STYLES = {"note": "bold", "warning": "bold yellow"}
 _NARROWEST_TEXT = 12
 _NUMBER = re.compile(r"(?<!\S)\(?[-<]?\d[-+.,\de%)]{0,24}(?!\S)")
 
@@ -55,7 +56,7 @@ def notice_sheets(notices: Sequence[Notice]) -> list[Sheet]:
     """Warnings come last, where the eye lands."""
     notices = sorted(notices, key=lambda notice: notice.level == "warning")
     rows = [[f"{n.level} [{n.code}]\n{n.message}"] for n in notices]
-    styles = ["bold yellow" if notice.level == "warning" else "bold" for notice in notices]
+    styles = [NOTICE_STYLES[notice.level] for notice in notices]
     return [Sheet("Notices", rows, styles=styles)] if notices else []
 
 
@@ -75,9 +76,7 @@ def as_markdown(sheets: Iterable[Sheet]) -> str:
 
 
 def draw(sheets: Iterable[Sheet], console: Console) -> None:
-    def safe(text: str) -> str:
-        return encodable(printable(text), console.encoding)
-
+    safe = partial(shown, encoding=console.encoding)
     for sheet in sheets:
         rows = [list(map(safe, row)) for row in sheet.rows]
         sheet = replace(sheet, rows=rows, headers=sheet.headers and list(map(safe, sheet.headers)))

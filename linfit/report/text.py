@@ -35,6 +35,11 @@ def encodable(text: str, encoding: str) -> str:
     )
 
 
+def shown(text: str, encoding: str) -> str:
+    """Any text, made safe for a terminal."""
+    return encodable(printable(text), encoding)
+
+
 def markdown(text: str) -> str:
     escaped = re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
     return escaped.replace("\n", "<br>")

@@ -22,7 +22,7 @@ _PROMISE = 1e-8
 _FINE_AIM = 1e-14  # where further digits cost only a few cheap steps
 _ROUGHEST_ESTIMATE = 1e-6  # stopping sooner could miss a flat direction altogether
 _FLAT = 1e-7  # a scaled curvature at which sums in doubles no longer give 8 digits
-_MOST_PIVOTS = 500
+_MOST_PIVOTS, _STALLED_LEGS = 500, 4
 _EVERY_STEP_UNTIL = 2000
 
 
@@ -93,9 +93,10 @@ class _Descent:
     def run(self) -> Solution:
         """Descend in legs. Each starts from a residual computed afresh, free of built-up error."""
         problem, limit = self.problem, self.settings.limit
-        residual, previous = problem.residual(self.position), np.inf
+        residual = problem.residual(self.position)
         distance = gauged = self.gauge.distance(self.position.high, residual)
-        while self.aim < distance < 0.9 * previous and self.steps[-1] < limit:
+        patience = _STALLED_LEGS
+        while distance > self.aim and patience and self.steps[-1] < limit:
             move = self._leg(residual)
             residual, previous = problem.residual(self.position), distance
             distance = gauged = self.gauge.distance(self.position.high, residual)
@@ -104,6 +105,8 @@ class _Descent:
             if not self.factor and self.steps[-1] < limit:
                 # A whole leg removes the error, so its length is a second estimate of that.
                 distance = min(distance, scaled_error(problem, self.position.high, move))
+            if not distance < previous / 2:  # perhaps the rounding floor
+                patience = 0 if distance <= self.promise else patience - 1
         status: Status = "converged" if distance <= self.promise else "not-converged"
         at_floor = gauged > self.promise and self.steps[-1] < limit
         is_flat = self.conjugate.least_curvature < _FLAT and problem.penalty is None

@@ -130,6 +130,15 @@ class Problem:
             )
         return product.high
 
+    def times_columns(self, columns: Floats) -> Floats:
+        """H times an (n, k) matrix, precisely as far as the data goes."""
+        padded = Extended.of(np.pad(columns, ((0, 1), (0, 0))))
+        product = self.gram.times_precisely(padded).high[:-1]
+        if self.penalty is None:
+            return product
+        shift = self._penalised
+        return product + shift.transposed.times(self.penalty[:, None] * shift.times(columns))
+
     def residual(self, coefficients: Extended) -> Floats:
         """b − Hφ, which is −m∇J."""
         return -self.times_precisely(coefficients, -1.0)

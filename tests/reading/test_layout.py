@@ -112,6 +112,7 @@ def test_headers_quotes_and_overrides(text, options, table):
         (" \n\n", "empty"),
         ("x,y\n", "no data rows"),
         ('"', "line 1: a quote"),
+        (";\n,,x,nan", "line 2"),
         (";\n,\n", "empty|no data"),
         ('x,"y\n1,2\n3,4\n', "line 1: a quote"),
         ("x,y\n1,2\n\n3\n4,5\n", "line 4: 1 field where the table has 2"),

@@ -134,6 +134,18 @@ def test_a_near_perfect_fit_has_its_true_cost():
     )
 
 
+def test_many_levels_after_two_columns_that_nearly_cancel():
+    random = np.random.default_rng(0)
+    start, wait = random.integers(16 * 10**8, 17 * 10**8, 2000), random.integers(1, 60, 2000)
+    frame = pd.DataFrame({"start": start, "end": start + wait, "g": np.arange(2000) % 400})
+    frame["y"] = wait + random.normal(size=2000)
+    hard, easy = (
+        linfit.fit(frame, formula=f"y ~ start + {second} + C(g)").table[["theta", "std_err"]][2:]
+        for second in ("end", "I(end - start)")
+    )
+    assert_allclose(hard, easy, 1e-9)
+
+
 def test_a_wide_file_is_read_again_precisely_when_it_is_ill_conditioned():
     random = np.random.default_rng(0)
     x = random.integers(-1000, 1000, (400, 150)).astype(float)

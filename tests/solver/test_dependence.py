@@ -54,6 +54,15 @@ def test_a_number_that_is_constant_within_each_level(block_size, seed, weighted)
     assert linfit.fit(frame, categorical="town", weights="w").redundant == ["altitude"]
 
 
+def test_nested_categories(method):
+    store = np.arange(1200) % 120
+    frame = pd.DataFrame({"store": store, "city": store // 3, "y": np.sin(np.arange(1200))})
+    model = linfit.fit(frame, categorical="store,city", method=method)
+    assert model.redundant == [f"city={city}" for city in range(1, 40)]
+    assert "city=1 = [store=3] + [store=4] + [store=5]\n" in message(model, "redundant")
+    assert_allclose(model.predict(frame), frame.groupby("store")["y"].transform("mean"), atol=1e-12)
+
+
 def test_the_notice_has_the_equation_and_both_fixes(write):
     model = linfit.fit(
         write("a,b,all in,y\n.1,.2,.3,1\n.2,.5,.7,2\n.7,.1,.8,2\n.4,.4,.8,3\n.9,.3,1.2,4\n")

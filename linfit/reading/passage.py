@@ -1,0 +1,129 @@
+"""A run of a file's records: which are rows, where each stands, and what is amiss in them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from linfit.arrays import Mask
+from linfit.errors import DataError
+from linfit.notices import FIRST_PLACE, Notice, excerpt, warning
+from linfit.reading import totals
+from linfit.reading.layout import Layout
+from linfit.reading.records import (
+    SPACES,
+    UNCLOSED_QUOTE,
+    Records,
+    count_lines,
+    matches,
+    split_cells,
+)
+
+_LABEL_REACH = 2000  # characters of a record in which its label is sought
+
+
+def opens_with_row(data: bytes, separator: str) -> bool:
+    """Whether there is any filled cell, and the first could not label a totals row."""
+    mark = re.escape(separator.encode())
+    cell = re.search(rb'[^\s\x1a"%b][^\r\n"%b]{0,80}' % (mark, mark), data)
+    return bool(cell and not totals.may_be_summary(cell[0].decode(errors="ignore").strip()))
+
+
+def check_text(data: bytes, file: str, first_line: int) -> None:
+    try:
+        bad = data.find(b"\0")
+        if bad < 0 and not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        bad = error.start
+    if bad >= 0:
+        line = first_line + data.count(b"\n", 0, bad)
+        raise DataError(
+            f"{file}, line {line:,}: byte 0x{data[bad]:02x} is not UTF-8 text. "
+            "The file is binary or damaged, or needs its encoding named: --encoding cp1252."
+        )
+
+
+@dataclass
+class Passage:
+    """Whole records of a file, in UTF-8, and where they stand in it."""
+
+    file: str
+    layout: Layout
+    data: bytes
+    line: int
+    last: bool
+
+    @cached_property
+    def lines(self) -> int:
+        return count_lines(self.data)
+
+    @cached_property
+    def records(self) -> Records:
+        return Records(self.data, self.layout.separator)
+
+    @cached_property
+    def totals(self) -> list[int]:
+        """The records at the file's end that are labelled as totals."""
+        if not self.last:
+            return []
+        ending = np.flatnonzero(~self.records.blank)[-totals.LOOKED_AT :]
+        texts = self.records.text.take(ending).to_pylist()
+        rows = [split_cells(text[:_LABEL_REACH], self.layout.separator) for text in texts]
+        return [
+            int(ending[row]) for row in totals.trailing_totals(rows, self.layout.ordinary_labels)
+        ]
+
+    @cached_property
+    def repeats_header(self) -> Mask:
+        if self.layout.header is None:
+            return np.zeros(len(self.records), bool)
+        padding = f" \t{self.layout.separator}"
+        bare = pc.utf8_trim(self.records.text, padding)
+        return np.asarray(pc.equal(bare, self.layout.header.strip(padding)))
+
+    @cached_property
+    def is_row(self) -> Mask:
+        """Which records are data."""
+        blank = self.records.blank
+        is_row = ~blank & ~self.repeats_header
+        if self.layout.keeps_blank_rows and blank.any() and self.layout.separator != SPACES:
+            is_row |= blank & (self.records.cell_counts() >= len(self.layout.names))
+            if self.last:  # but at the very end they hold no place: spreadsheets leave them
+                filled = self.data.rstrip(f" \r\n\x1a{self.layout.separator}".encode())
+                is_row[len(Records(filled, self.layout.separator)) :] = False
+        is_row[self.totals] = False
+        return is_row
+
+    def place_of_record(self, record: int) -> str:
+        return f"{self.file}, line {self.line + self.records.lines_before(record):,}"
+
+    def place(self, row: int) -> str:
+        return self.place_of_record(np.flatnonzero(self.is_row)[row])
+
+    def check_quotes(self) -> None:
+        if (bad := self.records.badly_quoted()).any():
+            raise DataError(f"{self.place_of_record(int(bad.argmax()))}: {UNCLOSED_QUOTE}")
+
+    def doubts(self, multiline: bool) -> Iterator[Notice]:
+        for record in self.totals:
+            text = excerpt(self.records.text[record].as_py())
+            message = f"{self.place_of_record(record)} looks like a totals row and was left out"
+            yield warning("total-row", f"{message}: {text}. If it is data, change its label.")
+        if multiline and (merged := self._merged_rows()).any():
+            yield warning(
+                "quoted-rows",
+                "A quoted cell spans lines that each look like a row, and was read as one cell. "
+                f"If its quotes are strays, remove them.{FIRST_PLACE}"
+                f"{self.place_of_record(int(merged.argmax()))}.",
+            )
+
+    def _merged_rows(self) -> Mask:
+        mark = re.escape(self.layout.separator)
+        line = rf"(?:[^{mark}\n]*{mark}){{{min(self.layout.width - 1, 400)}}}[^{mark}\n]*"
+        return matches(self.records.text, rf"^{line}(?:\n{line})+$") & matches(
+            self.records.text, rf"\n(?:.*{mark})?[0-9.]+(?:{mark}|$)"
+        )

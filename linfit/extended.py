@@ -8,6 +8,7 @@ Sums that are only stored and added travel as `parts`: a plain array whose first
 the high part alone, or the high and the low part.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -121,14 +122,17 @@ class Addends:
 
     def __init__(self, parts: Floats, exact: bool) -> None:
         self._shape = 1 + exact, parts.shape[1]
+        # A sparse product sums many rows in one sweep. For a few, it is not worth its import.
+        self._is_bulk = math.prod(self._shape) > 4 and parts[0].size > 1 << 16
         self._rows = parts[0]
         if exact:
             high, low = _split(parts[0], np.abs(parts[0]).sum(axis=1, keepdims=True), 50)
-            self._rows = np.vstack([high, low + parts[1] if len(parts) == 2 else low])
-        # A sparse product sums many rows in one sweep. For a few, it is not worth its import.
-        self._is_bulk = len(self._rows) > 4 and self._rows.size > 1 << 17
-        if self._is_bulk:
-            self._rows = np.asfortranarray(self._rows)
+            if len(parts) == 2:
+                low += parts[1]
+            self._rows = np.empty(
+                (2 * len(high), high.shape[1]), order="F" if self._is_bulk else "C"
+            )
+            self._rows[: len(high)], self._rows[len(high) :] = high, low
 
     def sum_by(self, groups: Ints, size: int) -> Floats:
         """The (parts, k, size) sums."""

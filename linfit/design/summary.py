@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Texts
+from linfit.design.labels import number_labels
 from linfit.design.matrix import Matrix
 from linfit.extended import Addends, add_parts, products, two_product
 from linfit.parallel import in_parallel
@@ -51,7 +51,7 @@ class Summary:
     @property
     def sparse_bytes(self) -> int:
         """The size of the part that merging has to sort through."""
-        levels = sum(part.sums.nbytes + part.labels.nbytes for part in self.levels)
+        levels = sum(part.sums.nbytes + 16 * len(part.labels) for part in self.levels)
         return int(levels + sum(2 * cross.sums.nbytes for cross in self.crosses.values()))
 
 
@@ -134,12 +134,20 @@ def _unify(
     parts: Sequence[Levels], exact: bool, sums: Addends | None = None
 ) -> tuple[Levels, list[Ints]]:
     """The levels of several summaries as one, and where each summary's own levels went."""
-    coded = pc.dictionary_encode(pa.concat_arrays([part.labels for part in parts]))
-    codes, size = np.asarray(coded.indices), len(coded.dictionary)
-    sums = sums or Addends(_join([part.sums for part in parts]), exact)
-    squares = Addends(_join([part.squares for part in parts]), exact)
-    levels = Levels(coded.dictionary, sums.sum_by(codes, size), squares.sum_by(codes, size))
-    return levels, np.split(codes, np.cumsum([len(part.labels) for part in parts[:-1]], dtype=int))
+    codes, labels = number_labels(pa.concat_arrays([part.labels for part in parts]))
+    own_codes = np.split(codes, np.cumsum([len(part.labels) for part in parts[:-1]], dtype=int))
+
+    def total(pieces: list[Floats]) -> Floats:
+        if exact or len(pieces) == 1:
+            return Addends(_join(pieces), exact).sum_by(codes, len(labels))
+        result = np.zeros((*pieces[0].shape[:2], len(labels)))
+        for piece, places in zip(pieces, own_codes):  # joining them first would double the memory
+            for row, addends in zip(result[0], piece[0]):
+                np.add.at(row, places, addends)
+        return result
+
+    level_sums = sums.sum_by(codes, len(labels)) if sums else total([part.sums for part in parts])
+    return Levels(labels, level_sums, total([part.squares for part in parts])), own_codes
 
 
 def _compacted(crosses: Crosses, levels: Sequence[Levels], exact: bool) -> Crosses:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Ints, Texts
+from linfit.design.labels import number_labels
 from linfit.design.screening import MISSING_LABELS
 from linfit.design.terms import term_name
 from linfit.model.study import Study
@@ -93,9 +94,9 @@ def _levels(study: Study) -> Iterator[Notice]:
 
 
 def _case_twins(labels: Texts) -> list[str]:
-    lowered = pc.utf8_lower(labels)
-    if lowered.equals(labels) or pc.utf8_upper(labels).equals(labels):
+    written = bytes(labels.buffers()[2] or b"")
+    if written.isascii() and written in (written.lower(), written.upper()):  # one case throughout
         return []
-    codes = np.asarray(pc.dictionary_encode(lowered).indices)
+    codes, _ = number_labels(pc.utf8_lower(labels))
     twins = labels.filter(np.bincount(codes)[codes] > 1).to_pylist()
     return [repr(label) for label in sorted(twins, key=lambda label: (label.lower(), label))]

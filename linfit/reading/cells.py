@@ -109,6 +109,8 @@ def _check_widths(passage: Passage, tidy: Records) -> None:
 def read_cells(passage: Passage, columns: Sequence[int]) -> list[Texts]:
     """The given columns of every row, as text."""
     check_text(passage.data, passage.file, passage.line)
+    if (grid := as_grid(passage)) and passage.is_row.all():
+        return [grid.cells([column]) for column in columns]
     with suppress(pa.ArrowInvalid, Untidy):
         table = by_arrow(passage, (), columns, ".")
         kept = rows_among_parsed(passage, table.num_rows)
@@ -128,7 +130,7 @@ def all_cells(passage: Passage) -> Texts:
     """Every cell of every row as text, column after column."""
     check_text(passage.data, passage.file, passage.line)
     if (grid := as_grid(passage)) and passage.is_row.all():
-        return grid.cells()
+        return grid.cells(range(grid.width))
     return pa.concat_arrays(read_cells(passage, range(len(passage.layout.names))))
 
 

@@ -40,10 +40,10 @@ class Grid:
         buffers = map(pa.py_buffer, (self.offsets, self.data, *validity))
         return pa.StringArray.from_buffers(len(self.offsets) - 1, *buffers)
 
-    def cells(self) -> Texts:
-        """Every cell, column after column."""
-        order = np.arange(0, 2 * self.rows * self.width, 2).reshape(self.rows, self.width)
-        return self._entries().take(order.T.ravel())
+    def cells(self, columns: Sequence[int]) -> Texts:
+        """The text of the columns, one after another."""
+        order = np.add.outer(2 * np.array(columns), 2 * self.width * np.arange(self.rows))
+        return self._entries().take(order.ravel())
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         """A (columns, rows) array, converted in one call with all other entries marked null."""

@@ -37,7 +37,7 @@ class Parser:
         self.texts = list(set(self.wanted) - set(self.plain))
         self._floats = self._positions(self.plain)
         # Once a block proves not to be a grid, the others probably are not either.
-        self._expects_grid = bool(self.plain) and not self.texts and self.decimal == "."
+        self._expects_grid = bool(self.plain) and self.decimal == "."
 
     def read(self, passage: Passage) -> Rows:
         check_text(passage.data, passage.file, passage.line)
@@ -60,7 +60,9 @@ class Parser:
         if self._expects_grid:
             with suppress(pa.ArrowInvalid):
                 if grid := as_grid(passage):
-                    return self.converter.rows(grid.numbers(floats), {}, {}, passage.place)
+                    parsed = grid.numbers(floats)
+                    cells = {name: grid.cells([j]) for name, j in zip(self.texts, texts)}
+                    return self.converter.rows(parsed, cells, cells, passage.place)
             self._expects_grid = False
         table = by_arrow(passage, floats, texts, self.decimal)
         parsed = _as_floats(table, len(floats))

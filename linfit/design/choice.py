@@ -79,6 +79,8 @@ class _Chooser:
             return None
         if column := self.names.get(text):
             return column.name
+        if text.strip().isdigit():
+            self.names.find(text)  # a position past the last column, and not a constant weight
         return Formula("--weights", text, self.names, self.is_category).arithmetic()
 
     def target(self, weights: Expression | None) -> str:

@@ -42,7 +42,8 @@ def by_arrow(
     """The given columns of every record that is not an empty line."""
     names = [str(j) for j in range(passage.layout.width)]
     types = {names[j]: pa.float64() for j in floats} | {names[j]: pa.string() for j in texts}
-    types |= dict.fromkeys(names[len(passage.layout.names) :], pa.null())
+    excess = names[len(passage.layout.names) :]
+    types |= dict.fromkeys(excess, pa.string())
     table = csv.read_csv(
         pa.py_buffer(_parsable(passage, passage.data)),
         csv.ReadOptions(use_threads=False, block_size=len(passage.data) + 2, column_names=names),
@@ -58,7 +59,7 @@ def by_arrow(
     quotes_after_padding = b'"' in passage.data and any(
         _starts_padded_quote(table[names[j]]) for j in texts
     )
-    if quotes_after_padding:
+    if quotes_after_padding or any(pc.any(pc.not_equal(table[n], "")).as_py() for n in excess):
         raise Untidy
     return table
 

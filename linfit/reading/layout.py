@@ -21,6 +21,10 @@ _SIGNATURES = {
     b"ARROW1\0": "an Arrow (Feather) file",
     b"SQLite format 3\0": "an SQLite database",
     b"%PDF-": "a PDF document",
+    b'{"': "JSON",
+    b"[{": "JSON",
+    b"<?xml": "XML",
+    b"<!DOCTYPE": "a web page",
 }
 _LINES_SEEN = 100  # enough to judge by, however long the file
 

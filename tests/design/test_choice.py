@@ -34,6 +34,7 @@ def test_columns_by_name_case_and_position(write):
     ("options", "complaint"),
     [
         ({"target": "prise"}, "Did you mean price"),
+        ({"weights": "33"}, "No column is named '33'"),
         ({"drop": "zzz"}, "The columns are c1, ID, Size"),
         ({"target": "kind"}, "numeric columns are c1, ID, Size"),
         ({"drop": ["Size", "kind", "rooms, all"]}, "no usable feature"),

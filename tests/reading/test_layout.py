@@ -125,6 +125,8 @@ def test_headers_quotes_and_overrides(text, options, table):
         ('x,m\n1,"a\n2,b\n3,"c\n4,d\n', "line 2: a quote"),
         ("x\n1,5\n2,5\n", "one number or two columns"),
         (b"PK\x03\x04\x14\0", "workbook"),
+        ('{"a":1,"b":2}\n{"a":2,"b":3}\n', "is JSON"),
+        ("x,y\n1,2,\n3,4,\n5,6,NA\n7,8,\n", "line 4: 3 fields"),
         (b"PAR1\x15\x04", "Parquet"),
         (bytes(range(256)), "binary"),
         (gzip.compress(CLEAN.encode())[:-12], "truncated"),

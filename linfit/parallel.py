@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -21,6 +22,16 @@ def cores() -> int:
     return min(usable or 1, _MOST_THREADS)
 
 
+@contextmanager
+def tuned_for_blocks() -> Iterator[None]:
+    """Readies this process for a long run of blocks."""
+    # Freeing one large array teaches the C allocator to recycle memory of up to that size, where
+    # it would otherwise fault in fresh pages for every block: a fifth of the time of a long read.
+    np.empty(_RECYCLED_BYTES, np.uint8)
+    with threadpool_limits(1, "blas"):  # the blocks keep every core busy already
+        yield
+
+
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map on all cores, in order, with only a few items in memory at a time."""
     items = iter(items)
@@ -30,12 +41,9 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         return
     items, pool = chain(iter(opening), items), ThreadPoolExecutor(cores())
     del opening
-    # Freeing one large array teaches the C allocator to recycle memory of up to that size, where
-    # it would otherwise fault in fresh pages for every block: a fifth of the time of a long read.
-    np.empty(_RECYCLED_BYTES, np.uint8)
     running: deque[Future[Result]] = deque()
     try:
-        with threadpool_limits(1, "blas"):  # the blocks keep every core busy already
+        with tuned_for_blocks():
             for item in items:
                 running.append(pool.submit(function, item))
                 if len(running) > cores() + 1:

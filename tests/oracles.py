@@ -7,6 +7,17 @@ import pandas as pd
 
 
 def exact_theta(columns, target, weights=None, penalties=None):
+    return np.array(_solution(columns, target, weights, penalties), float)
+
+
+def exact_cost(columns, target, penalties):
+    """At the minimum, 2m·J = yᵀy − θᵀXᵀy."""
+    theta, y = _solution(columns, target, None, penalties), list(map(Fraction, target))
+    fitted = [sum(t * Fraction(x) for t, x in zip(theta, row)) for row in zip(*columns)]
+    return float(sum(actual * (actual - fit) for actual, fit in zip(y, fitted)) / (2 * len(y)))
+
+
+def _solution(columns, target, weights, penalties):
     """Solve (XᵀWX + Λ)θ = XᵀWy by Gauss-Jordan elimination, with no rounding at all."""
     vectors = [[Fraction(value) for value in column] for column in (*columns, target)]
     weights = [Fraction(w) for w in ([1] * len(target) if weights is None else weights)]
@@ -17,7 +28,7 @@ def exact_theta(columns, target, weights=None, penalties=None):
     for index in range(len(rows)):
         pivot = rows[index] = [value / rows[index][index] for value in rows[index]]
         rows = [r if r is pivot else [a - r[index] * b for a, b in zip(r, pivot)] for r in rows]
-    return np.array([float(row[-1]) for row in rows])
+    return [row[-1] for row in rows]
 
 
 def powers(values, degree):

@@ -15,7 +15,7 @@ from linfit import progress
 from linfit.design.passes import Pass, Result, Tape
 from linfit.errors import DataError, LinfitError
 from linfit.options import ReadOptions
-from linfit.parallel import cores
+from linfit.parallel import cores, tuned_for_blocks
 from linfit.reading.csv_file import CsvFile, Span
 from linfit.reading.csv_table import CsvTable
 from linfit.reading.rows import Table
@@ -208,8 +208,9 @@ def _count(work: Pass[Result], file: CsvFile, span: Span | None) -> int:
 
 
 def _reduce(work: Pass[Result], file: CsvFile, span: Span | None, first: int) -> Result | None:
-    tape = Tape(first)
-    return work.reduce(work.job(b.read(), tape.claim) for b in file.blocks(work.selection, span))
+    tape, blocks = Tape(first), file.blocks(work.selection, span)
+    with tuned_for_blocks():
+        return work.reduce(work.job(block.read(), tape.claim) for block in blocks)
 
 
 def _merge(work: Pass[Result], *parts: Result | None) -> Result | None:

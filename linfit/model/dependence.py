@@ -20,6 +20,14 @@ _RIDGE = "keep every term and shrink them with --ridge 1 (or --ridge auto)"
 
 def dependence_notices(coding: Coding, problem: Problem, factor: Factor | None) -> Iterator[Notice]:
     if problem.penalty is not None:
+        if factor and factor.relations:
+            names = listing([coding.names[place] for place in sorted(factor.relations)])
+            yield warning(
+                "low-precision",
+                f"Other terms repeat {names}, and λ is too small to show beside values so large. "
+                "The fit holds, but how θ is shared among them may have few correct digits. Use "
+                "--standardize, or a larger λ.",
+            )
         return
     left_out = sorted(factor.relations) if factor else []
     features = len(problem) - problem.has_intercept

@@ -36,8 +36,10 @@ class Parser:
         self.wanted = list(dict.fromkeys([*selection.numbers, *selection.labels, *labelled]))
         self.texts = list(set(self.wanted) - set(self.plain))
         self._floats = self._positions(self.plain)
+        # A header that is met again fails as a number, unless its names are such as 2020.
+        self._header_stands_out = not all(name[0].isdigit() for name in self.plain)
         # Once a block proves not to be a grid, the others probably are not either.
-        self._expects_grid = bool(self.plain) and self.decimal == "."
+        self._expects_grid = self._header_stands_out and self.decimal == "."
 
     def read(self, passage: Passage) -> Rows:
         check_text(passage.data, passage.file, passage.line)
@@ -68,7 +70,7 @@ class Parser:
         parsed = _as_floats(table, len(floats))
         # A row with no number in it may be blank or the header, and a count that is off means
         # empty lines or cells of several lines. Only then are the records looked at.
-        numberless = not floats or (
+        numberless = not self._header_stands_out or (
             np.isnan(parsed[0]).any() and np.isnan(parsed).all(axis=0).any()
         )
         if numberless or passage.last or table.num_rows != passage.lines:

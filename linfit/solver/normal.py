@@ -31,7 +31,10 @@ def least_penalty_move(problem: Problem, factor: Factor, coefficients: Extended)
     effects = root[:, None] * problem.basis.times(relations)
     lengths = np.linalg.norm(effects, axis=0)
     amounts = np.linalg.lstsq(effects / lengths, -root * problem.theta_of(coefficients))[0]
-    return np.asarray(relations @ (amounts / lengths))
+    move: Floats = relations @ (amounts / lengths)
+    # A very long move can magnify the rounding of the relations until it spoils the fit.
+    is_harmless = problem.cost(coefficients + move) <= (1 + 1e-12) * problem.cost(coefficients)
+    return move if is_harmless else np.zeros(len(problem))
 
 
 def without_redundant(problem: Problem, factor: Factor, theta: Floats) -> Floats:

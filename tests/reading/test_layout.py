@@ -89,6 +89,7 @@ def test_names_keep_their_letters(name, encoding):
             {},
             {"g": ["Average", "Max", "Average"], "y": [1, 2, 3]},
         ),
+        ("20,21\n1,2\n20,21\n3,4\n", {"header": True}, {"20": [1, 3], "21": [2, 4]}),
         ("g,y\nEva,1\nMax,2\n", {}, {"g": ["Eva", "Max"], "y": [1, 2]}),
         ("g,y\na,1\nTotal,1\nSource: us,\n", {}, {"g": ["a", "Source: us"], "y": [1, None]}),
         ("#,y\n1,2\n", {}, {"#": [1], "y": [2]}),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import linfit
-from tests.oracles import codes, exact_theta, powers, random_frame
+from tests.oracles import codes, exact_cost, exact_theta, powers, random_frame
 
 seeds = st.integers(0, 2**32)
 TOLERANCE = {"normal": 1e-13, "gd": 1e-7}
@@ -124,6 +124,20 @@ def test_a_tiny_ridge_shares_the_effect_between_twins():
     frame.insert(1, "twin", frame["x0"])
     model = linfit.fit(frame * 1e4, ridge=1e-6)
     assert_allclose(model.theta, exact_fit(frame * 1e4, penalties=[0, 1e-6, 1e-6]), 1e-9)
+
+
+def test_a_penalty_lost_in_rounding_warns_and_leaves_the_fit_right():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": list("ab") * 20, "x": 1e7 + random.normal(size=40)})
+    frame["y"] = random.normal(size=40)
+    model = linfit.fit(frame, formula="y ~ g * (x + I(x^2))", ridge=1e-6)
+    one, xs, squares = powers(frame["x"], 2)
+    crossed = [
+        [v * (g == k) for v, g in zip(c, frame["g"])] for c in (one, xs, squares) for k in "ab"
+    ]
+    columns, penalties = [one, xs, squares, *crossed], [0] + [1e-6] * 8
+    assert codes(model) == {"low-precision"}
+    assert model.cost == pytest.approx(exact_cost(columns, frame["y"], penalties), rel=1e-6)
 
 
 def test_a_near_perfect_fit_has_its_true_cost():

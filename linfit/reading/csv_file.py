@@ -121,9 +121,8 @@ class CsvFile:
             total = None if span.stop is None else span.stop - span.start
             try:
                 for data in cut_blocks(stream, separator, max(size, 2), total):
-                    if held and (
-                        opens_with_row(data, separator) or len(held) > size + MAX_RECORD_BYTES
-                    ):
+                    may_be_trailer = len(data) < size - 1 or not opens_with_row(data, separator)
+                    if held and (not may_be_trailer or len(held) > size + MAX_RECORD_BYTES):
                         passage = Passage(name, self.layout, held, line, False)
                         held, line = b"", line + passage.lines
                         yield passage

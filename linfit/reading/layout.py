@@ -139,7 +139,7 @@ def _inner_totals(rows: list[Row]) -> list[Row]:
 def _preamble(head: bytes, skip_rows: int) -> tuple[int, str | None]:
     """Where the text that needs judging starts, and the separator in Excel's `sep=` line."""
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-    declared = re.compile(rb'"?sep=([\t -~])"?\r?\n', re.IGNORECASE).match(head, start)
+    declared = re.compile(rb'"?sep=([\t !#-~])"?\r?\n', re.IGNORECASE).match(head, start)
     for _ in range(min(skip_rows, len(head))):
         start = head.find(b"\n", start) + 1 or len(head)
     start = max(start, declared.end() if declared else 0)

@@ -61,6 +61,12 @@ def test_every_file_has_its_notices(write):
     assert "b.csv" in message(linfit.fit(paths), "rows-skipped")
 
 
+def test_a_total_above_a_footnote_is_found_wherever_blocks_end(block_size):
+    for size in range(20, 70):
+        block_size(size)
+        assert read(CLEAN + "Total,185,12.75\nSource: us,,\n")["size"] == [50, 60, 75, None]
+
+
 def test_zstd(tmp_path):
     with xopen(tmp_path / "in.zst", "w", threads=0) as stream:
         stream.write(CLEAN)

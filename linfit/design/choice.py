@@ -14,6 +14,7 @@ from linfit.reading.columns import Column, Names, unique_names
 from linfit.reading.rows import Selection, Table
 
 _EMPTY = "no values"
+_WEIGHS = "it sets the weights. To keep it, name the features with -x"
 _PRECISION = re.compile(
     r"(?<![a-z])(s|sd|se|sem|std|stdev|stddev|stderr|sigma|err|error|unc|uncertainty|var|variance"
     r"|w|wt|weights?|n|count)(?![a-z])",
@@ -119,13 +120,14 @@ class _Chooser:
 
     def defaults(self, target: Expression, weights: Expression | None) -> list[Column]:
         """Every usable column that has no other part to play."""
-        taken = {*_weighing(weights), *columns_in(target), *self.dropped}
+        taken, weighing = {weights, *columns_in(target), *self.dropped}, _weighing(weights)
         skipped: dict[str, list[str]] = {}
         usable = []
         for position, column in enumerate(self.table.columns):
             if column.name in taken:
                 continue
-            if reason := self.reason_to_skip(position, column):
+            reason = _WEIGHS if column.name in weighing else self.reason_to_skip(position, column)
+            if reason:
                 skipped.setdefault(reason, []).append(column.name)
             else:
                 usable.append(column)

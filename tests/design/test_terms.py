@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import linfit
-from tests.oracles import codes, survey
+from tests.oracles import codes, message, survey
 
 LEVELS = "g,y\nb,4\nb,6\na,1\na,3\nc,10\nc,12\n"
 
@@ -149,6 +149,8 @@ def test_a_value_outside_a_domain_names_its_line(write, options, complaint):
 def test_arithmetic_weights_take_only_columns_of_precision_out_of_the_model():
     frame = survey()[["x", "z", "y", "w"]].rename(columns={"w": "y_sd"})
     peer = smf.wls("y ~ x + z", frame, weights=frame["y_sd"] ** -2).fit()
-    assert_allclose(linfit.fit(frame, weights="1/y_sd^2").theta, peer.params)
+    weighed = linfit.fit(frame, weights="1/y_sd^2")
+    assert_allclose(weighed.theta, peer.params)
+    assert "Left out y_sd" in message(weighed, "column-skipped")
     calibration = linfit.fit(frame[["x", "z", "y"]], weights="1/x^2")
     assert list(calibration.theta.index) == ["intercept", "x", "z"]

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Mask, Texts
+from linfit.design.labels import number_labels
 from linfit.design.matrix import JOINT, Matrix
 from linfit.design.screening import MISSING_LABELS
 from linfit.design.terms import Design, Term, Variable, categories, term_name
@@ -81,11 +82,11 @@ class Coding:
 
     def locate(self, group: int, labels: Texts) -> Ints:
         """Each label's place in θ, or BASELINE, or UNSEEN."""
-        coded = pc.dictionary_encode(labels)
-        keys = pd.Index(np.asarray(coded.dictionary), dtype=object)
+        codes, distinct = number_labels(labels)
+        keys = pd.Index(np.asarray(distinct), dtype=object)
         found = self._indexes[group].get_indexer(keys)
         if len(unseen := np.flatnonzero(found < 0)):
-            suspects = unseen[matches(coded.dictionary.take(unseen), _RESPELLED)]
+            suspects = unseen[matches(distinct.take(unseen), _RESPELLED)]
             for respell in _RESPELLINGS:
                 respelled = self._indexes[group].get_indexer(keys[suspects].map(respell))
                 found[suspects] = respelled
@@ -93,7 +94,7 @@ class Coding:
         places = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )
-        return np.where(found < 0, UNSEEN, places).take(np.asarray(coded.indices))
+        return np.where(found < 0, UNSEEN, places).take(codes)
 
     def place(self, matrix: Matrix) -> "Placed":
         places = [self.locate(k, group.labels) for k, group in enumerate(matrix.groups)]
@@ -171,8 +172,8 @@ def code(design: Design, seen: Sequence[Texts], keep_all: bool) -> tuple[Coding,
 def _ranks(labels: Texts, repeats: bool) -> Ints:
     """The rank of each label from 0: by value if all are numbers, else by code point."""
     if repeats:
-        coded = pc.dictionary_encode(labels)
-        return np.asarray(_ranks(coded.dictionary, False)[np.asarray(coded.indices)])
+        codes, distinct = number_labels(labels)
+        return _ranks(distinct, repeats=False).take(codes)
     keys = {"text": labels}
     with suppress(pa.ArrowInvalid):
         labels.slice(0, 10).cast(pa.float64())  # failing on all of a million words is slow

@@ -19,7 +19,7 @@ _PROBE_ROWS, _MANY_LABELS = 1000, 1_000_000
 
 @dataclass(frozen=True)
 class Levels:
-    """A grouped term's part of XᵀX. Until it is compacted, a label may repeat."""
+    """A grouped term's part of XᵀX. Until it is unified, a label may repeat."""
 
     labels: Texts
     sums: Floats  # (parts, d, levels): products with the dense columns
@@ -56,7 +56,7 @@ class Summary:
 
 
 def summarise(matrix: Matrix, exact: bool, hold_rows: bool = False) -> Summary:
-    """Summarise one block. Every row starts as a level of its own, and compacting adds them up."""
+    """Summarise one block. Every row starts as a level of its own, and unifying adds them up."""
     count, weights = len(matrix), matrix.weights
     root = None if weights is None else np.sqrt(weights)
     dense = matrix.dense if root is None else matrix.dense * root

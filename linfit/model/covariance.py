@@ -14,7 +14,6 @@ from linfit.design.matrix import Group
 from linfit.design.screening import MISSING_LABELS
 from linfit.design.summary import Summary, merge, summarise
 from linfit.errors import DataError
-from linfit.extended import Extended
 from linfit.model.study import Study, residuals
 from linfit.notices import Notice, count, note, warning
 from linfit.solver.factor import Factor
@@ -50,7 +49,7 @@ def _robust(study: Study, root: Floats, coefficients: Floats) -> Covariance:
     job = partial(_reweighted, root, coefficients, _LEVERAGE_POWER.get(kind, 0), study.plan.exact)
     summary = study.revisit(job, merge)
     gram = study.assembler.full_gram(summary, study.assembler.locate(summary))
-    product = gram.times_precisely(Extended.of(np.pad(root, ((0, 1), (0, 0))))).high[:-1]
+    product = gram.times_columns(root)
     correction = rows / (rows - rank) if kind == "hc1" else 1
     notices = []
     if pinned := rows - summary.rows:

@@ -56,8 +56,10 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
         "version": VERSION,
         "target": fit.target,
         "method": fit.method,
-        **{key: {} if is_blank else by_term(v) for key, v in coefficient_table(fit).items()},
-        "theta": by_term(fit.values),
+        **{
+            key: {} if is_blank and key != "theta" else by_term(values)
+            for key, values in coefficient_table(fit).items()
+        },
         "scaled_theta": by_term(fit.scaled_values),
         **facts,
         "f_p_value": p_of_f(fit),

@@ -39,8 +39,7 @@ class CsvTable:
         self.sampled = sample.rows
         if not sample.rows:
             raise DataError(f"{self.name} has a header but no data rows.")
-        separator = first.layout.separator if len(self.columns) > 1 else None
-        self.columns = settle(sample, self.columns, separator, options)
+        self.columns = settle(sample, self.columns, _dialect(first), options)
         self._is_plain = all(
             c.kind == "text" or (c.plain and c.decimal == ".") for c in self.columns
         )
@@ -118,9 +117,14 @@ def _names(file: CsvFile) -> list[str]:
     return names_for(file.layout.names)
 
 
+def _dialect(file: CsvFile) -> str | None:
+    """The separator, as a clue to the decimal mark. A file of one column shows none."""
+    return file.layout.separator if len(file.layout.names) > 1 else None
+
+
 def adopt_kinds(file: CsvFile, known: Sequence[Column]) -> None:
     """Settle a file's columns from ones whose kinds are known, one for each position."""
     passage = file.sample()
     sample = Sample(all_cells(passage), len(known), passage.place, file.options.na)
-    separator = file.layout.separator if len(known) > 1 else None
-    file.columns = settle(sample, [replace(c, doubt=None) for c in known], separator, file.options)
+    undoubted = [replace(column, doubt=None) for column in known]
+    file.columns = settle(sample, undoubted, _dialect(file), file.options)

@@ -27,6 +27,10 @@ class FullGram:
     def times_precisely(self, vector: Extended) -> Extended:
         return self._split @ vector if self.exact else Extended.of(self.times(vector.high))
 
+    def times_columns(self, columns: Floats) -> Floats:
+        """XᵀX times an (n, k) matrix, rounded only at the end."""
+        return self.times_precisely(Extended.of(np.pad(columns, ((0, 1), (0, 0))))).high[:-1]
+
     @cached_property
     def _split(self) -> SplitMatrix:
         return SplitMatrix(self.entries)

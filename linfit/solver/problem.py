@@ -132,8 +132,8 @@ class Problem:
 
     def times_columns(self, columns: Floats) -> Floats:
         """H times an (n, k) matrix, precisely as far as the data goes."""
-        padded = Extended.of(np.pad(columns, ((0, 1), (0, 0))))
-        product = self.gram.times_precisely(padded).high[:-1]
+        assert isinstance(self.gram, FullGram)
+        product = self.gram.times_columns(columns)
         if self.penalty is None:
             return product
         shift = self._penalised

@@ -19,14 +19,13 @@ from linfit.reading.columns import unique_names
 from linfit.reading.records import matches
 
 BASELINE, UNSEEN = -1, -2  # places for levels that have no coefficient
-# Labels that spreadsheets and pandas write in more than one way, and the other ways to try.
+# Labels that spreadsheets and pandas write in more than one way.
 _RESPELLED = rf"^(?:(?i:true|false)|-?[0-9]+\.0|{'|'.join(MISSING_LABELS)})$"
-_RESPELLINGS: tuple[Callable[[str], str], ...] = (
-    str.lower,
-    str.upper,
-    str.title,
-    lambda label: "" if label in MISSING_LABELS else label.removesuffix(".0"),
-)
+
+
+def _respelled(label: str, in_case: Callable[[str], str]) -> str:
+    """Only true and false change case: NA must not become the level Na."""
+    return "" if label in MISSING_LABELS else in_case(label.removesuffix(".0"))
 
 
 @dataclass(frozen=True)
@@ -87,10 +86,12 @@ class Coding:
         found = self._indexes[group].get_indexer(keys)
         if len(unseen := np.flatnonzero(found < 0)):
             suspects = unseen[matches(distinct.take(unseen), _RESPELLED)]
-            for respell in _RESPELLINGS:
-                respelled = self._indexes[group].get_indexer(keys[suspects].map(respell))
-                found[suspects] = respelled
-                suspects = suspects[respelled < 0]
+            for in_case in str.lower, str.upper, str.title:
+                others = pd.Index(
+                    [_respelled(key, in_case) for key in keys[suspects]], dtype=object
+                )
+                found[suspects] = self._indexes[group].get_indexer(others)
+                suspects = suspects[found[suspects] < 0]
         places = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )

@@ -96,6 +96,11 @@ def test_levels_match_as_other_programs_respell_them(write, trained, new):
     assert model.predict(write(f"g\n{new}\nx\n", "new.csv")).tolist() == pytest.approx([6, 2])
 
 
+def test_a_missing_label_is_not_a_level_in_another_case(write):
+    model = linfit.fit(write("ion,y\nNa,5\nNa,7\nK,1\nK,3\n"))
+    assert model.predict(write("ion\nNA\nNa\n", "new.csv")).isna().tolist() == [True, False]
+
+
 def test_a_file_and_pandas_agree_on_the_missing_level(write):
     path = write("g,y\nNA,5\nNA,7\nx,1\nx,3\n")
     assert linfit.fit(path).predict(pd.read_csv(path)).tolist() == pytest.approx([6, 6, 2, 2])

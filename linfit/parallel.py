@@ -1,6 +1,7 @@
 """Mapping a function on all of this machine's cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_THREADS = 16  # past this the one thread that reads the bytes cannot keep up
 _RECYCLED_BYTES = 31 << 20
+_blas_lock = threading.Lock()
+_blas_limits: list[threadpool_limits] = []
 
 
 def cores() -> int:
@@ -28,8 +31,13 @@ def tuned_for_blocks() -> Iterator[None]:
     # Freeing one large array teaches the C allocator to recycle memory of up to that size, where
     # it would otherwise fault in fresh pages for every block: a fifth of the time of a long read.
     np.empty(_RECYCLED_BYTES, np.uint8)
-    with threadpool_limits(1, "blas"):  # the blocks keep every core busy already
+    with _blas_lock:  # the blocks keep every core busy already
+        _blas_limits.append(threadpool_limits(1, "blas"))
+    try:
         yield
+    finally:
+        with _blas_lock:  # runs on other threads may end in any order, but limits must nest
+            _blas_limits.pop().restore_original_limits()
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

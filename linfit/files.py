@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from linfit.errors import LinfitError
+from linfit.stopping import tidying
 
 
 @contextmanager
@@ -20,20 +21,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with open(path, "wb") as stream:
                 yield stream
             return
-        with draft.open("xb") as stream:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
+        with tidying(lambda: draft.unlink(missing_ok=True)):
+            with draft.open("xb") as stream:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise LinfitError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def check_output(path: Path, inputs: Iterable[str]) -> None:

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,11 @@ _common = {"deadline": None, "database": None, "suppress_health_check": list(Hea
 settings.register_profile("quick", max_examples=40, derandomize=True, **_common)
 settings.register_profile("fuzz", max_examples=int(os.environ.get("EXAMPLES", 5000)), **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# Under nohup or `&` the commands would inherit ignored signals. A handler is not inherited.
+for _number in signal.SIGINT, signal.SIGHUP:
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda *_: None)
 
 ROOT = Path(__file__).parent.parent
 

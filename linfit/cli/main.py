@@ -1,8 +1,7 @@
-"""The entry point, and the one place where outcomes become exit statuses."""
+"""The commands, and the one place where outcomes become exit statuses."""
 
 import logging
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -45,7 +44,7 @@ def _with_status(command: Callable[..., None]) -> Callable[..., None]:
     """Catch what goes wrong before Typer can, since it has ideas of its own about each."""
 
     @wraps(command)
-    def run(**options: Any) -> None:
+    def guarded(**options: Any) -> None:
         if sys.stdout is None:
             _fail("Standard output is closed. To discard it, use > /dev/null.")
         try:
@@ -53,8 +52,6 @@ def _with_status(command: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.flush()
         except BrokenPipeError:  # the reader has all that it wants
             raise typer.Exit from None
-        except KeyboardInterrupt:
-            raise typer.Exit(128 + signal.SIGINT) from None
         except LinfitError as error:
             _fail(str(error), error.exit_status)
         except MemoryError:
@@ -62,7 +59,7 @@ def _with_status(command: Callable[..., None]) -> Callable[..., None]:
         except OSError as error:
             _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
 
-    return run
+    return guarded
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
@@ -75,13 +72,10 @@ for _module, _command in (fit, fit.fit), (predict, predict.predict), (compare, c
     app.command(epilog="\n\n".join(["Examples:", *_module.EXAMPLES]))(_with_status(_command))
 
 
-def main() -> None:
+def run() -> None:
     warnings.simplefilter("ignore", LinfitWarning)  # the reports carry them
     warnings.simplefilter("ignore", RuntimeWarning)  # numpy's: what overflows is left blank
     logging.disable(logging.ERROR)  # Dask narrates what linfit's own message already says
-    signal.signal(
-        signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM)
-    )  # so drafts are removed
     try:
         app(prog_name="linfit")
     except SystemExit as stop:

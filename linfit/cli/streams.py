@@ -21,6 +21,7 @@ from linfit.options import require
 from linfit.report import plots
 from linfit.report.sheet import NOTICE_STYLES, Sheet, as_markdown, draw
 from linfit.report.text import printable, shown
+from linfit.stopping import tidying
 
 if TYPE_CHECKING:
     from linfit.report.charts import Chart
@@ -45,6 +46,9 @@ def data_files(files: list[str] | None, example: str) -> list[str]:
 class _Screen(Console):
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError  # rich would exit with status 1
+
+    def show_cursor(self, show: bool = True) -> bool:
+        return False  # never hidden, so that no way of stopping can leave it so
 
 
 def screen(**settings: Any) -> Console:
@@ -121,7 +125,9 @@ def showing_progress(wanted: bool = True) -> Iterator[None]:
         if time.monotonic() - started < _QUIET_SECONDS:
             return
         if not bars:
-            bars.append(stack.enter_context(_bar()))
+            bars.append(_bar())
+            stack.enter_context(tidying(bars[0].stop))
+            bars[0].start()
             bars[0].add_task("", total=None)
         (task,) = bars[0].tasks
         task.total = None if share_done is None else 1.0001  # at its total, rich stops the clock

@@ -1,12 +1,14 @@
 """Runs passes on a Dask cluster. Dask schedules, retries and carries; the rows stay on workers."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 from typing import Any
 from uuid import uuid4
 
+import dask.config
 import distributed
 import fsspec
 
@@ -21,6 +23,7 @@ from linfit.reading.csv_table import CsvTable
 from linfit.reading.rows import Table
 from linfit.reading.source import Source, read_errors
 from linfit.reading.spans import join_stretches, plan_stretches, scan_stretch
+from linfit.stopping import tidying
 
 PATIENCE_SECONDS = 5
 _FAN_IN = 8
@@ -32,22 +35,39 @@ def connect(scheduler: Any, patterns: Sequence[str], options: ReadOptions) -> It
     with ExitStack() as stack:
         client = scheduler
         if isinstance(scheduler, str):
-            client = stack.enter_context(_client(scheduler, stack))
+            address = stack.enter_context(_local()) if scheduler == "local" else scheduler
+            client = stack.enter_context(_client(address))
         _check_workers(client)
         yield Cluster(client, patterns, options)
 
 
-def _client(address: str, stack: ExitStack) -> Any:
-    if address == "local":
-        local = distributed.LocalCluster(
+@contextmanager
+def _local() -> Iterator[str]:
+    """The address of a new cluster on loopback.
+
+    Its workers are threads. Processes would each answer Ctrl-C with a traceback, and would run
+    the calling script again.
+    """
+    scratch = tempfile.TemporaryDirectory(prefix="linfit-", ignore_cleanup_errors=True)
+    with (
+        tidying(scratch.cleanup),
+        dask.config.set(temporary_directory=scratch.name),
+        distributed.LocalCluster(
             n_workers=cores(),
             threads_per_worker=1,
+            processes=False,
+            memory_limit=None,
+            protocol="tcp",
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             silence_logs="CRITICAL",
-        )
-        return distributed.Client(stack.enter_context(local), set_as_default=False)
+        ) as local,
+    ):
+        yield local.scheduler_address
+
+
+def _client(address: str) -> Any:
     try:
         return distributed.Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

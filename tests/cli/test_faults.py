@@ -2,9 +2,11 @@
 
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -78,3 +80,71 @@ def test_a_terminal_on_standard_input_gets_advice(environment):
     os.close(main), os.close(terminal)
     assert done.returncode == 2
     assert b"Give a CSV file" in done.stderr
+
+
+# Sends a signal from inside os.fsync, so that it arrives while the model's draft is being written.
+SIGNAL_WHILE_SAVING = """
+import os, signal
+from linfit.__main__ import main
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal({number})
+
+def in_a_finaliser(_):
+    Finalised()
+
+def swallowed(_):
+    try:
+        signal.raise_signal({number})
+    except BaseException:
+        pass
+
+def replaced(_):
+    try:
+        signal.raise_signal({number})
+    except BaseException:
+        raise RuntimeError from None
+
+os.fsync = {place}
+main()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("place", ["in_a_finaliser", "swallowed", "replaced"])
+def test_a_signal_is_never_lost(shell, write, tmp_path, place, number):
+    write(SIGNAL_WHILE_SAVING.format(place=place, number=int(number)), "stop.py")
+    old = write("old", "m.json")
+    done = shell("python stop.py fit sample_data/houses.csv -o m.json", status=128 + number)
+    assert (done.stdout, done.stderr, old.read_text()) == ("", "", "old")
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_nohup_is_respected(shell, write):
+    write(SIGNAL_WHILE_SAVING.format(place="swallowed", number=int(signal.SIGHUP)), "stop.py")
+    shell("nohup python stop.py fit sample_data/houses.csv -o m.json && grep -q theta m.json")
+
+
+def test_ctrl_c_while_the_libraries_load(shell, write):
+    write("import signal; signal.raise_signal(signal.SIGINT)", "typer.py")
+    assert not shell(f"PYTHONPATH=. {FIT}", status=130).stderr
+
+
+def test_ctrl_c_under_a_progress_bar_leaves_the_cursor_showing(environment):
+    main, terminal = pty.openpty()
+    streams = {"stdin": subprocess.PIPE, "stderr": terminal}
+    environment |= {"TERM": "xterm"}
+    with subprocess.Popen(["linfit", "fit", "-y", "2"], env=environment, **streams) as process:
+        os.close(terminal)
+        drawn = b""
+        while b"Reading" not in drawn:
+            process.stdin.write(ROWS)
+            drawn += os.read(main, 4096) if select.select([main], [], [], 0.05)[0] else b""
+        process.send_signal(signal.SIGINT)
+        with suppress(OSError):  # which is how a terminal ends
+            while piece := os.read(main, 4096):
+                drawn += piece
+        assert process.wait(60) == 130
+    os.close(main)
+    assert b"\x1b[?25l" not in drawn

@@ -131,12 +131,33 @@ def wait_until(condition):
 
 @pytest.fixture
 def long_file(write):
-    return write(survey(rows=25_000).to_csv(index=False))
+    return write(survey(rows=5000).to_csv(index=False))
 
 
-def test_ctrl_c_cancels_the_work(running, long_file, environment):
-    command = ["linfit", "fit", long_file, "--scheduler", running.address]
+@pytest.fixture
+def gate(running, tmp_path):
+    """No summaries merge until this file exists, so a run cannot finish before it is disturbed."""
+    path = tmp_path / "open"
+
+    def install():
+        merge = cluster._merge
+
+        def gated(*arguments):
+            while not path.exists():
+                time.sleep(0.01)
+            cluster._merge = merge
+            return merge(*arguments)
+
+        cluster._merge = gated
+
+    running.client.run(install)
     wait_until(lambda: summaries_in_hand(running)[1] == 0)
+    yield path
+    path.touch()
+
+
+def test_ctrl_c_cancels_the_work(running, long_file, gate, environment):
+    command = ["linfit", "fit", long_file, "--scheduler", running.address]
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as process:
         wait_until(lambda: summaries_in_hand(running)[0])
         process.send_signal(signal.SIGINT)
@@ -144,13 +165,36 @@ def test_ctrl_c_cancels_the_work(running, long_file, environment):
     wait_until(lambda: summaries_in_hand(running)[1] == 0)
 
 
-def test_a_killed_worker_loses_no_row(running, long_file):
+SIGNAL_THE_GROUP_IN_MID_RUN = """
+import os, signal, time
+from linfit.__main__ import main
+from linfit.design.cluster import Cluster
+
+if __name__ == "__main__":
+    os.setpgid(0, 0)
+    Cluster.run = lambda *_: (os.killpg(0, signal.SIGINT), time.sleep(60))
+    main()
+"""
+
+
+def test_ctrl_c_from_a_terminal_stops_a_local_cluster(shell, write, long_file, tmp_path):
+    write(SIGNAL_THE_GROUP_IN_MID_RUN, "stop.py")
+    command = f"TMPDIR=scratch python stop.py fit {long_file} --scheduler local"
+    assert not shell(f"mkdir scratch; {command}", status=130).stderr
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_killed_worker_loses_no_row(running, long_file, gate):
     def kill_in_mid_run():
-        wait_until(lambda: summaries_in_hand(running)[0] > 3)
-        running.workers[0].kill()
+        try:
+            wait_until(lambda: summaries_in_hand(running)[0] > 3)
+            running.workers[0].kill()
+            running.workers[0].wait()
+        finally:
+            gate.touch()
 
     threading.Thread(target=kill_in_mid_run).start()
     remote = linfit.fit(long_file, scheduler=running.client)
     assert running.workers[0].poll() == -signal.SIGKILL
-    assert remote.rows_used == 25_000
+    assert remote.rows_used == 5000
     assert_allclose(remote.theta, linfit.fit(long_file).theta, 1e-11)

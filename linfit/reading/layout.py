@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from charset_normalizer import from_bytes
+
 from linfit.errors import DataError
 from linfit.notices import Notice, count, excerpt, listing, note, warning
 from linfit.options import ReadOptions
@@ -14,6 +16,7 @@ from linfit.reading.records import SPACES, UNCLOSED_QUOTE
 
 MAX_COLUMNS = 500_000
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # of two that fit equally, the rarer in text wins
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES = {
     b"PK\x03\x04": "an Excel workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
@@ -59,14 +62,9 @@ def find_encoding(name: str, head: bytes, whole: bool) -> str:
     kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
     if kind:
         raise DataError(f"{name} is {kind}, not CSV text. Export or save the table as CSV.")
-    if (
-        b"\0" not in head and head.decode(errors="ignore").encode() == head
-    ):  # asked, the library can prefer cp1252 even then
-        return "utf-8"
-    from charset_normalizer import from_bytes
-
-    likely = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in head else ["cp1252"]
-    match = from_bytes(head, cp_isolation=likely, threshold=2, preemptive_behaviour=False).best()
+    # With no chunk to score, the first encoding that decodes wins. Scores take some UTF-8 for
+    # cp1252, since a table's text is not prose.
+    match = from_bytes(head, steps=1, chunk_size=0, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise DataError(
             f"{name} is a binary file, or text in an unusual encoding. "

@@ -41,9 +41,10 @@ def check_text(data: bytes, file: str, first_line: int) -> None:
         bad = error.start
     if bad >= 0:
         line = first_line + data.count(b"\n", 0, bad)
+        likely = "cp1252" if data[bad] else "utf-16-le"
         raise DataError(
             f"{file}, line {line:,}: byte 0x{data[bad]:02x} is not UTF-8 text. "
-            "The file is binary or damaged, or needs its encoding named: --encoding cp1252."
+            f"The file is binary or damaged, or needs its encoding named: --encoding {likely}."
         )
 
 

@@ -38,7 +38,7 @@ SAME = {
     "total": CLEAN + "\nTotal,185,12.75\nAverage,61.7,4.25\n,,\n\n",
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 with no bom": CLEAN.encode("utf-16-be"),
+    "big-endian utf-16": f"\ufeff{CLEAN}".encode("utf-16-be"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz of utf-16": lzma.compress(CLEAN.encode("utf-16")),
@@ -73,8 +73,8 @@ def test_zstd(tmp_path):
     assert read((tmp_path / "in.zst").read_bytes()) == TABLE
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-@pytest.mark.parametrize("name", ["größe", "°C", "prix en €", "m²", "año", "µ"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["größe", "°C", "prix en €", "m²", "año", "µ", "€", "½", "$é"])
 def test_names_keep_their_letters(name, encoding):
     assert read(f"{name},y\n1,2\n".encode(encoding)) == {name: [1], "y": [2]}
 
@@ -104,6 +104,7 @@ def test_names_keep_their_letters(name, encoding):
         ('"area\n(m2)",y\n1,2\n', {}, {"area (m2)": [1], "y": [2]}),
         ('part,y\n5" pipe,1\n"a\n3,4",2\n', {}, {"part": ['5" pipe', "a\n3,4"], "y": [1, 2]}),
         ('1  "a b"\n2\t""\n', {}, {"c1": [1, 2], "c2": ["a b", ""]}),
+        ("größe,y\n1,2\n".encode("utf-16-le"), {"encoding": "utf-16-le"}, {"größe": [1], "y": [2]}),
         ("größe,y\n1,2\n".encode("cp850"), {"encoding": "cp850"}, {"größe": [1], "y": [2]}),
     ],
 )
@@ -136,6 +137,7 @@ def test_headers_quotes_and_overrides(text, options, table):
         ("x,y\n1,2,\n3,4,\n5,6,NA\n7,8,\n", "line 4: 3 fields"),
         (b"PAR1\x15\x04", "Parquet"),
         (bytes(range(256)), "binary"),
+        (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
         (gzip.compress(CLEAN.encode())[:-12], "truncated"),
         (b"\x1f\x8b" + b"nonsense" * 9, "damaged"),
     ],

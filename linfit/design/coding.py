@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Mask, Texts
-from linfit.design.labels import number_labels
+from linfit.design.labels import LabelIndex, number_labels
 from linfit.design.matrix import JOINT, Matrix
 from linfit.design.screening import MISSING_LABELS
 from linfit.design.terms import Design, Term, Variable, categories, term_name
@@ -75,22 +74,19 @@ class Coding:
         return unique_names(names)
 
     @cached_property
-    def _indexes(self) -> list[pd.Index]:
-        pairs = zip(self.levels, self.baselines)
-        return [pd.Index(np.asarray(pa.concat_arrays(pair)), dtype=object) for pair in pairs]
+    def _indexes(self) -> list[LabelIndex]:
+        return [LabelIndex(pa.concat_arrays(pair)) for pair in zip(self.levels, self.baselines)]
 
     def locate(self, group: int, labels: Texts) -> Ints:
         """Each label's place in θ, or BASELINE, or UNSEEN."""
         codes, distinct = number_labels(labels)
-        keys = pd.Index(np.asarray(distinct), dtype=object)
-        found = self._indexes[group].get_indexer(keys)
+        index = self._indexes[group]
+        found = index.find(distinct)
         if len(unseen := np.flatnonzero(found < 0)):
             suspects = unseen[matches(distinct.take(unseen), _RESPELLED)]
             for in_case in str.lower, str.upper, str.title:
-                others = pd.Index(
-                    [_respelled(key, in_case) for key in keys[suspects]], dtype=object
-                )
-                found[suspects] = self._indexes[group].get_indexer(others)
+                others = [_respelled(key, in_case) for key in distinct.take(suspects).to_pylist()]
+                found[suspects] = index.find(pa.array(others, pa.string()))
                 suspects = suspects[found[suspects] < 0]
         places = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE

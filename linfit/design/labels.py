@@ -1,6 +1,6 @@
-"""Numbers the distinct labels among many."""
+"""Numbers the distinct labels among many, and finds them again."""
 
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -38,12 +38,54 @@ def _hashed(labels: Texts) -> tuple[Ints, Texts]:
     return np.asarray(coded.indices), coded.dictionary
 
 
+def _bytes_of(labels: Texts) -> tuple[Ints, Ints]:
+    """Where each label starts and the last ends, and the bytes that those places are in."""
+    bounds = np.frombuffer(labels.buffers()[1], np.int32)[labels.offset :][: len(labels) + 1]
+    return bounds, np.frombuffer(labels.buffers()[2] or b"\0", np.uint8)
+
+
 def _buckets(labels: Texts) -> Ints:
     """A rough hash, from each label's middle and last bytes."""
-    bounds = np.frombuffer(labels.buffers()[1], np.int32)[labels.offset :][: len(labels) + 1]
-    data = np.frombuffer(labels.buffers()[2] or b"\0", np.uint8)
+    bounds, data = _bytes_of(labels)
     starts, lengths = bounds[:-1], np.diff(bounds)
     mixed = 7 * data.take(starts + lengths // 2, mode="clip") + data.take(
         bounds[1:] - 1, mode="clip"
     )
     return np.asarray(mixed * (lengths > 0) % _BUCKETS, np.int8)
+
+
+class LabelIndex:
+    """Finds labels among distinct ones, by a fingerprint that is then checked against the text.
+
+    Arrow would build its hash table anew for each block, and pandas' holds the interpreter's lock.
+    """
+
+    def __init__(self, labels: Texts) -> None:
+        self._labels = labels
+        longest = pc.max(pc.binary_length(labels)).as_py() or 1
+        for seed in count():  # until no two labels share a fingerprint, as they hardly ever do
+            self._weights = np.random.default_rng(seed).integers(1 << 63, size=longest)
+            runs = (labels.slice(start, _RUN) for start in range(0, len(labels) + 1, _RUN))
+            prints = np.concatenate([self._fingerprints(run) for run in runs])
+            self._order = np.argsort(prints)
+            self._prints = prints[self._order]
+            if np.diff(self._prints).all():
+                break
+
+    def find(self, labels: Texts) -> Ints:
+        """Each label's position, or -1."""
+        found = np.full(len(labels), -1)
+        if not len(self._labels):
+            return found
+        prints = self._fingerprints(labels)
+        rising = np.argsort(prints)  # in order, the searches stay in the cache
+        found[rising] = self._order.take(self._prints.searchsorted(prints[rising]), mode="clip")
+        return np.where(pc.equal(self._labels.take(found), labels), found, -1)
+
+    def _fingerprints(self, labels: Texts) -> Ints:
+        """Σ weight × (byte + 1) over each label's bytes, modulo 2⁶⁴."""
+        bounds, data = _bytes_of(labels)
+        places = np.arange(bounds[0], bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
+        terms = self._weights.take(places, mode="clip")
+        terms *= data[bounds[0] : bounds[-1]] + 1  # UTF-8 has no byte 255
+        return np.asarray(np.diff(np.append(0, terms.cumsum())[bounds - bounds[0]]))

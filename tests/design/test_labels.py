@@ -13,3 +13,19 @@ def test_equal_labels_get_one_number_in_whichever_bucket(monkeypatch, texts):
     codes, distinct = labels.number_labels(pa.array(texts).slice(1))
     assert np.array(distinct.to_pylist())[codes].tolist() == texts[1:]
     assert len(distinct) == len(set(texts[1:]))
+
+
+LABELS = st.text("ab\0é", max_size=4)
+
+
+@given(st.lists(LABELS, unique=True), st.lists(LABELS))
+def test_the_index_finds_what_a_list_would(known, sought):
+    index = labels.LabelIndex(pa.array(["skipped", *known]).slice(1))
+    found = index.find(pa.array(["skipped", *sought]).slice(1))
+    assert found.tolist() == [known.index(text) if text in known else -1 for text in sought]
+
+
+def test_the_index_checks_the_text_behind_a_fingerprint():
+    """Past the longest known label, every byte has one weight, so these two look alike."""
+    index = labels.LabelIndex(pa.array(["a"]))
+    assert index.find(pa.array(["00", "a"])).tolist() == [-1, 0]

@@ -68,89 +68,104 @@ def digits_of_agreement(problem: Problem, reference: Solution, solution: Solutio
 
 
 def compare(study: Study, alphas: Sequence[float]) -> Comparison:
+    """Each method is charged for what it would need alone: products, assembly and solving."""
     ridge, notices = choose_ridge(study)
-    contest, settings = _Contest(study, ridge), settings_for(study.options, study.coding)
+    settings = settings_for(study.options, study.coding)
     # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
     rules = [replace(settings, standardise=True), *(replace(settings, alpha=a) for a in alphas)]
     if settings.is_textbook and not alphas:
         rules.append(settings)
-    runs = [contest.normal_run, *map(contest.descent_run, rules)]
-    not_unique = bool(
-        contest.factor and contest.factor.relations and not contest.shared and not ridge
-    )
+    first, exact = _normal_run(study, ridge)
+    runs = [first]
+    for rule in rules:
+        run, problem = _descent_run(study, ridge, rule, exact)
+        runs.append(run)
+    not_unique = bool(exact and exact.factor.relations and not exact.is_shared and not ridge)
+    problem, factor = (exact.problem, exact.factor) if exact else (problem, None)
     return Comparison(
         methods=runs,
         verdict=_verdict(runs, len(study.coding), not_unique),
-        notices=[
-            *data_notices(study),
-            *solver_notices(study, contest.whole or contest.problem, contest.factor),
-            *notices,
-        ],
-        seconds={"read": study.seconds_reading - contest.forming, "diagnosis": contest.diagnosis},
+        notices=[*data_notices(study), *solver_notices(study, problem, factor), *notices],
+        seconds={
+            "read": study.seconds_reading - _forming(study),
+            "diagnosis": exact.diagnosis_seconds if exact else 0.0,
+        },
         rows_used=study.summary.rows,
     )
 
 
-class _Contest:
-    """Each method is charged for what it would need alone: products, assembly and solving."""
+@dataclass(frozen=True)
+class _Exact:
+    """The normal equation's answer, by which descent is judged."""
 
-    def __init__(self, study: Study, ridge: float) -> None:
-        self.study, self.diagnosis = study, 0.0
-        self.whole: Problem | None = None
-        self.factor: Factor | None = None
-        self.reference: Solution | None = None
-        self.normal_run = self._normal_run(ridge)
-        self.shared = self.factor if len(study.coding) <= DIAGNOSIS_TERMS else None
-        start = time.perf_counter()
-        self.problem = self.whole if self.shared and self.whole else study.problem(False, ridge)
-        self._setup = self.forming + time.perf_counter() - start
+    problem: Problem
+    factor: Factor
+    solution: Solution
+    diagnosis_seconds: float
 
     @property
-    def forming(self) -> float:
-        """The share of the reading's wall time that went on products."""
-        return min(self.study.digest.seconds / cores(), self.study.seconds_reading)
+    def is_shared(self) -> bool:
+        return len(self.problem) <= DIAGNOSIS_TERMS
 
-    def _normal_run(self, ridge: float) -> Run:
-        study = self.study
-        if shortfall := normal_shortfall(len(study.coding)):
-            problem = f"It would not fit: {shortfall}."
-            return Run(method="normal", status="skipped", coding=study.coding, problem=problem)
-        start = time.perf_counter() - study.seconds_reading  # any second reading is shared
-        self.whole, self.factor = study.factorised(ridge)
-        self.diagnosis = time.perf_counter() - study.seconds_reading - start
-        self.reference = normal.solve(self.whole, self.factor)
-        return Run(
-            method="normal",
-            status="solved",
-            seconds=self.forming + time.perf_counter() - study.seconds_reading - start,
-            coding=study.coding,
-            values=normal.reported_theta(self.whole, self.factor, self.reference.coefficients),
-            cost=self.whole.cost(self.reference.coefficients),
-        )
 
-    def descent_run(self, rule: Settings) -> Run:
-        start = time.perf_counter()
-        solution = descend(self.problem, self.shared, rule)
-        run = Run(
-            method="gd",
-            alpha=solution.alpha,
-            status=solution.status,
-            seconds=self._setup + time.perf_counter() - start,
-            coding=self.study.coding,
-            iterations=solution.iterations,
-            cost_steps=solution.steps,
-            cost_history=solution.costs,
-        )
-        if solution.status == "diverged":
-            return replace(run, problem=why_diverged(rule, solution))
-        if self.whole and self.reference:
-            run = replace(run, digits=digits_of_agreement(self.whole, self.reference, solution))
-        return replace(
-            run,
-            values=normal.reported_theta(self.problem, self.shared, solution.coefficients),
-            cost=self.problem.cost(solution.coefficients),
-            problem=None if run.status == "converged" else why_not_converged(rule, solution),
-        )
+def _forming(study: Study) -> float:
+    """The share of the reading's wall time that went on products."""
+    return min(study.digest.seconds / cores(), study.seconds_reading)
+
+
+def _clock(study: Study) -> float:
+    """It stops during any second reading, which all the methods share."""
+    return time.perf_counter() - study.seconds_reading
+
+
+def _normal_run(study: Study, ridge: float) -> tuple[Run, _Exact | None]:
+    if shortfall := normal_shortfall(len(study.coding)):
+        why = f"It would not fit: {shortfall}."
+        return Run(method="normal", status="skipped", coding=study.coding, problem=why), None
+    start = _clock(study)
+    problem, factor = study.factorised(ridge)
+    diagnosis_seconds = _clock(study) - start
+    solution = normal.solve(problem, factor)
+    run = Run(
+        method="normal",
+        status="solved",
+        seconds=_forming(study) + _clock(study) - start,
+        coding=study.coding,
+        values=normal.reported_theta(problem, factor, solution.coefficients),
+        cost=problem.cost(solution.coefficients),
+    )
+    return run, _Exact(problem, factor, solution, diagnosis_seconds)
+
+
+def _descent_run(
+    study: Study, ridge: float, rule: Settings, exact: _Exact | None
+) -> tuple[Run, Problem]:
+    start, factor = _clock(study), exact.factor if exact and exact.is_shared else None
+    if exact:  # whose factorisation has had the data read as precisely as it needs
+        problem = exact.problem if factor else study.problem(False, ridge)
+        solution = descend(problem, factor, rule)
+    else:
+        problem, solution = study.descended(ridge, rule)
+    run = Run(
+        method="gd",
+        alpha=solution.alpha,
+        status=solution.status,
+        seconds=_forming(study) + _clock(study) - start,
+        coding=study.coding,
+        iterations=solution.iterations,
+        cost_steps=solution.steps,
+        cost_history=solution.costs,
+    )
+    if solution.status == "diverged":
+        return replace(run, problem=why_diverged(rule, solution)), problem
+    run = replace(
+        run,
+        values=normal.reported_theta(problem, factor, solution.coefficients),
+        cost=problem.cost(solution.coefficients),
+        digits=digits_of_agreement(exact.problem, exact.solution, solution) if exact else None,
+        problem=None if run.status == "converged" else why_not_converged(rule, solution),
+    )
+    return run, problem
 
 
 def _verdict(runs: list[Run], terms: int, not_unique: bool) -> str:

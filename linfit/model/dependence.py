@@ -28,6 +28,12 @@ def dependence_notices(coding: Coding, problem: Problem, factor: Factor | None) 
                 "The fit holds, but how θ is shared among them may have few correct digits. Use "
                 "--standardize, or a larger λ.",
             )
+        elif not factor and np.mean(problem.penalty < 1e-15 * problem.gram.diagonal[:-1]) > 0.5:
+            yield warning(
+                "low-precision",
+                "λ is too small to show beside most terms. The fit holds, but if some terms repeat "
+                "others, how θ is shared among them may have few correct digits. Use a larger λ.",
+            )
         return
     left_out = sorted(factor.relations) if factor else []
     features = len(problem) - problem.has_intercept

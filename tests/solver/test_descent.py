@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 
 import linfit
 from linfit import memory
+from linfit.model import comparison, planning
 from tests.oracles import codes, exact_theta, powers, random_frame
 
 X = np.array([[6.0, 1], [5.5, 3], [8.5, 2], [7, 5], [12, 4], [9, 9]])
@@ -176,6 +177,21 @@ def test_ill_conditioning_beside_many_levels(awkward, terms, ridge):
     )
     assert found.cost == pytest.approx(exact.cost, rel=1e-9)
     assert_allclose(found.theta, exact.theta, rtol=1e-6, atol=1e-6)
+
+
+def test_compare_is_as_precise_as_fit_when_descent_runs_alone(awkward, monkeypatch):
+    options = {"formula": "y ~ a + start + end + C(g)"}
+    exact = linfit.fit(awkward, **options, method="normal")
+    monkeypatch.setattr(planning, "_EXACT_COLUMNS", 0)
+    monkeypatch.setattr(comparison, "normal_shortfall", lambda _: "no room")
+    _, descent = linfit.compare(awkward, **options).methods
+    assert_allclose(descent.theta, exact.theta, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(("ridge", "warns"), [(1e-20, True), (1e-7, False)])
+def test_a_vanishing_penalty_on_many_levels_warns(awkward, ridge, warns):
+    model = linfit.fit(awkward, formula="y ~ a + C(g)", ridge=ridge, method="gd")
+    assert ("low-precision" in codes(model)) == warns
 
 
 @pytest.mark.parametrize("unit", [1, 1e4])

@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Ints, Texts
+from linfit.design.centring import is_linear
+from linfit.design.expressions import Expression
 from linfit.design.labels import number_labels
 from linfit.design.screening import MISSING_LABELS
 from linfit.design.terms import term_name
@@ -22,6 +24,7 @@ def data_notices(study: Study) -> list[Notice]:
         *study.choice.notices,
         *_gaps(study),
         *_missing_codes(study),
+        *_hidden_total(study),
         *_levels(study),
     ]
 
@@ -63,6 +66,29 @@ def _missing_codes(study: Study) -> Iterator[Notice]:
             "possible-missing-code",
             f"{code:.15g} recurs far below the other values in {columns}, and was fitted as a "
             f"number. If it means missing, use {option('--na', f'{code:.15g}')}.",
+        )
+
+
+def _hidden_total(study: Study) -> Iterator[Notice]:
+    """A totals row with no label shows by arithmetic: it holds half of each column's sum."""
+    design, tally, products = study.design, study.digest.tally, study.summary.products
+    if products is None or design.weights is not None or tally.used < 5:
+        return
+    highs: dict[Expression, float] = dict(zip(study.number_columns, tally.high.tolist()))
+    summed = {}
+    for j, term in enumerate([*design.dense, (design.target,)], 1):
+        if is_linear(term) and (high := highs.get(term[0].source, 0)) > 0:
+            centre, shifted = term[0].centre, float(products[0, 0, j])
+            total = shifted + tally.used * centre
+            squares = float(products[0, j, j]) + centre * (shifted + total)
+            # Two equal values among zeros would pass the first test alone.
+            if abs(total - 2 * high) < 1e-5 * high and squares < 1.99 * high * high:
+                summed[term[0].name] = f"{term[0].name} is {high:.15g}"
+    if design.target.name in summed and len(summed) > 1:
+        yield warning(
+            "total-row",
+            f"The row where {listing(list(summed.values()), 4)} holds the sums of all the others, "
+            "and was fitted. If it is a totals row, delete it, or put it last, labelled Total.",
         )
 
 

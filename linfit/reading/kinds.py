@@ -152,9 +152,8 @@ def _with_decimal(
             doubt = sample.doubt(j, column.name, ambiguous, reason)
     mark = mark or ("." if separator == "," else column.decimal)
     plain = bool(sample.plain[mark or "."][j])
-    if not plain and len(signs := _currencies(sample.values(j))) > 1:
-        reason = f"is in another currency than the cells above ({', '.join(signs)}). Convert them."
-        doubt = sample.doubt(j, column.name, matches(sample.cells(j), f"[{signs[1]}]"), reason)
+    if not plain and (clash := _clash_of_units(sample.cells(j), sample.present[j])):
+        doubt = sample.doubt(j, column.name, *clash)
     return replace(column, decimal=mark, plain=plain, doubt=doubt)
 
 
@@ -171,7 +170,13 @@ def _presumed_mark(values: Texts, known: str | None, separator: str | None) -> s
     return known or (None if separator == ";" or is_grouped else ".")
 
 
-def _currencies(values: Texts) -> list[str]:
-    """The currency signs used, in order of appearance."""
-    text = "".join(values.to_pylist())
-    return sorted((sign for sign in numbers.CURRENCY_SIGNS if sign in text), key=text.index)
+def _clash_of_units(cells: Texts, present: Mask) -> tuple[Mask, str] | None:
+    """The cells that may not be in the units of the others, and why."""
+    text = "".join(cells.filter(present).to_pylist())
+    signs = sorted((sign for sign in numbers.CURRENCY_SIGNS if sign in text), key=text.index)
+    if len(signs) > 1:
+        reason = f"is in another currency than the cells above ({', '.join(signs)}). Convert them."
+        return matches(cells, f"[{signs[1]}]"), reason
+    if "%" in text and (fractions := present & matches(cells, r"^-?0?[.,]0*[1-9][0-9]*$")).any():
+        return fractions, "is among percentages, and may be a fraction. Write them all one way."
+    return None

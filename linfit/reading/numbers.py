@@ -20,6 +20,7 @@ _GROUP_MARKS = _SPACES + "'’"
 _MONEY = f"(?:[A-Z]{{0,2}}[{CURRENCY_SIGNS}]|USD|EUR|GBP|CHF|JPY)"
 _GAP = f"[{_SPACES}]*"
 _SIGN = "[-+−–]"
+_NO_MONEY = f"{_MONEY}{_GAP}-|-{_GAP}{_MONEY}"  # 0, in the accounting format of spreadsheets
 _ORNAMENTS = f"{CURRENCY_SIGNS}{_SPACES}%()-+−–ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
@@ -36,7 +37,7 @@ def pattern(decimal: str | None) -> str:
     digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     money, after = f"(?:{_MONEY}{_GAP})", f"(?:{_GAP}(?:%|{_MONEY}))?"
     signed = f"(?:{_SIGN}?{money}?|{money}{_SIGN}){digits}{after}"
-    return rf"(?:{signed}|{money}?\({money}?{digits}{after}\){after}|{digits}-)"
+    return rf"(?:{signed}|{money}?\({money}?{digits}{after}\){after}|{digits}-|{_NO_MONEY})"
 
 
 EITHER_MARK = f"(?:{pattern('.')}|{pattern(',')})"
@@ -67,9 +68,11 @@ def read_numbers(cells: Texts, decimal: str | None) -> Floats:
             digits = pc.replace_substring(digits, mark, "")
     if decimal == ",":
         digits = pc.replace_substring(digits, ",", ".")
+    if (is_dash := pc.equal(digits, "")).true_count:
+        digits = pc.if_else(is_dash, "0", digits)
     magnitudes = np.asarray(digits.cast(pa.float64()))
     values = np.full(len(valid), np.nan)
-    values[valid] = np.where(matches(cells, "^[^0-9]*[-−–(]|-$"), -magnitudes, magnitudes)
+    values[valid] = np.where(matches(cells, "^[^0-9]*[-−–(]|-$"), 0 - magnitudes, magnitudes)
     return values
 
 

@@ -186,6 +186,19 @@ def test_a_subtotal_is_pointed_out(write):
     assert "line 4 looks like a subtotal" in message(linfit.fit(path, features="x"), "total-row")
 
 
+@pytest.mark.parametrize("offset", [0, 1_000_000])
+def test_a_totals_row_with_no_label_is_pointed_out(write, offset):
+    rows = [(offset + x, offset + y) for x, y in [(1, 2), (2, 5), (3, 7), (5, 9), (8, 20)]]
+    text = "x,y\n" + "".join(f"{x},{y}\n" for x, y in rows)
+    assert "total-row" not in codes(linfit.fit(write(text)))
+    x, y = map(sum, zip(*rows))
+    assert f"x is {x}" in message(linfit.fit(write(f"{text}{x},{y}\n")), "total-row")
+
+
+def test_rare_flags_are_no_totals_row(write):
+    assert "total-row" not in codes(linfit.fit(write("x,y\n1,1\n1,0\n0,1\n0,0\n0,0\n0,0\n")))
+
+
 def test_stray_quotes_that_merge_rows_are_pointed_out(write):
     model = linfit.fit(
         write('x,y,m\n1,2,a\n2,3,"\n3,5,"\n4,4,b\n5,9,b\n'), target="y", features="x"

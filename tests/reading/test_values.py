@@ -31,6 +31,8 @@ def column(*cells, sep=";", **options):
         ("R$ 3,5", 3.5),
         ("3,50 €", 3.5),
         ("12%", 12),
+        (" $ -   ", 0),
+        ("-   €", 0),
         ("(5)", -5),
         ("($1,200.5)", -1200.5),
         ("−3", -3),
@@ -49,6 +51,10 @@ def test_numbers(cell, value):
 )
 def test_missing_markers(marker):
     assert column("1", marker, "2") == [1, None, 2]
+
+
+def test_percentages_with_a_sign_left_off():
+    assert column("0.5%", "0", "12", "0.0") == [0.5, 0, 12, 0]
 
 
 def test_own_markers():
@@ -87,6 +93,7 @@ def test_columns_that_disagree_are_each_read_their_own_way(write):
         (["12kg", "15kg"], r"unit \(kg\)"),
         (["<0.5"] * 9 + list("12345"), "bounds"),
         (["$1", "€2"], "line 3.*another currency"),
+        (["45%", "0", "0.5"], "line 4.*'0.5' is among percentages"),
         (["01/02/2024", "03/04/2024"], "--date-format %d/%m/%Y or --date-format %m/%d/%Y"),
         (["2024-01-30", "2024-01-31", "2024-02-30"], "line 4.*not a date"),
         (["30/01/2024", "31/01/2024", "30/02/2024"], "line 4.*not a date"),

@@ -1,5 +1,6 @@
 """Opens the data to predict on, and matches its columns to the model's."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import pandas as pd
 from linfit.design.expressions import columns_in
 from linfit.errors import DataError
 from linfit.model.results import Recipe
-from linfit.notices import count, listing
+from linfit.notices import count, excerpt, listing
 from linfit.options import ReadOptions
 from linfit.reading.columns import Column, Names, name_columns
 from linfit.reading.csv_file import CsvFile
@@ -27,13 +28,21 @@ def open_file(
     if trained and only_text and options.header is None and any(_lacking(titles, needed)):
         file = CsvFile.open(source, replace(options, header=False))
     if file.layout.header is None:
+        # Separators that end every row may hold the place of a column that is blank throughout.
+        if trained and len(file.layout.names) < len(trained) <= file.layout.width:
+            file.layout = replace(file.layout, names=[""] * len(trained))
         titles = _by_position(source.name, len(file.layout.names), recipe)
     # A blank row keeps its place like any other, and so does one whose level sounds like a total.
     few = (
         labels for labels in (*recipe.coding.levels, *recipe.coding.baselines) if len(labels) < 9999
     )
     ordinary = file.layout.ordinary_labels.union(*(labels.to_pylist() for labels in few))
-    file.layout = replace(file.layout, keeps_blank_rows=True, ordinary_labels=ordinary)
+    file.layout = replace(file.layout, keeps_places=True, ordinary_labels=ordinary)
+    if repeated := [name for name, uses in Counter(titles).items() if uses > 1 and name in needed]:
+        raise DataError(
+            f"{source.name}, line {file.layout.line - 1:,}: several columns are named "
+            f"{excerpt(repeated[0])}. Rename all but the one to predict from."
+        )
     adopt_kinds(file, _matched(source.name, titles, recipe, needed))
     if source.spool:
         source.spool.limit = 0

@@ -22,6 +22,7 @@ class Column:
     date_format: str | None = None
     title: str = ""  # as the header has it: perhaps blank, perhaps repeated
     plain: bool = False  # numbers that a CSV parser reads unaided
+    signs: str = ""  # of currency and percent, in the order that the sample has them
     distinct: int = 0  # levels in the sample, for text
     doubt: str | None = None  # why it cannot be read as it stands: an error if it is used
 

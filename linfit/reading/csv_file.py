@@ -121,12 +121,13 @@ class CsvFile:
             total = None if span.stop is None else span.stop - span.start
             try:
                 for data in cut_blocks(stream, separator, max(size, 2), total):
-                    may_be_trailer = len(data) < size - 1 or not opens_with_row(data, separator)
+                    is_short, data = len(data) < size - 1, _without_boms(data)
+                    may_be_trailer = is_short or not opens_with_row(data, self.layout)
                     if held and (not may_be_trailer or len(held) > size + MAX_RECORD_BYTES):
                         passage = Passage(name, self.layout, held, line, False)
                         held, line = b"", line + passage.lines
                         yield passage
-                    held += _without_boms(data)
+                    held += data
                     progress.tell(f"Reading {name}", self._share_read(raw))
             except Overlong as overlong:
                 cut = Passage(name, self.layout, held + overlong.args[0], line, False)

@@ -15,7 +15,7 @@ from linfit.reading.records import matches
 
 ISO = "ISO8601"
 _MICROSECONDS_A_DAY, _YEAR_1000 = 86_400e6, -354_285
-_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _TIMES = ("", *(joint + clock for joint in (" ", ", ") for clock in _CLOCKS))
 _DAY, _YEAR, _MONTH = "[0-9]{1,2}", "[0-9]{2}(?:[0-9]{2})?", "[A-Za-z]{3,9}"
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}[0-9:.,]*(?: ?[APap][Mm])?(?: ?(?:Z|UTC|[-+][0-9:]{2,5}))?"
@@ -37,7 +37,10 @@ def _spellings(*templates: str) -> list[str]:
 # The shape of a date, and the formats that could have written it.
 _FORMATS = {
     f"[0-9]{{4}}(?:-[0-9]{{2}}|[-/.]{_DAY}[-/.]{_DAY})": [ISO],
-    f"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}": [*_spellings("%d_%m_%Y", "%m_%d_%Y"), "%y-%m-%d"],
+    f"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}": _spellings("%d_%m_%Y", "%m_%d_%Y", "%y_%m_%d"),
+    f"{_DAY}[-/](?:19|20)[0-9]{{2}}": ["%m/%Y", "%m-%Y"],
+    f"{_DAY}[A-Za-z]{{3}}[0-9]{{4}}": ["%d%b%Y"],
+    "[A-Za-z]{3}-[0-9]{2}": ["%b-%y"],
     f"{_DAY}[-/. ]{_MONTH}[-/. ]{_YEAR}": _spellings("%d_%b_%Y"),
     f"{_MONTH}[- ](?:{_DAY},? )?[0-9]{{4}}": _spellings("%b %d, %Y", "%b %d %Y", "%b_%Y"),
     f"{_MONTH}, {_MONTH} {_DAY}, [0-9]{{4}}": ["%A, %B %d, %Y", "%a, %b %d, %Y"],
@@ -57,9 +60,23 @@ def candidates(cells: Texts) -> list[str]:
                 for form in formats
                 if form in (ISO, _CLOCKS[0]) or _marks(example).startswith(_marks(form))
             }
+            scores = {form: score for form, score in scores.items() if _is_likely(cells, form)}
             best = max(scores.values(), default=0)
             return [form for form, score in scores.items() if score == best > 0.5]
     return []
+
+
+def _is_likely(cells: Texts, form: str) -> bool:
+    """Two formats also fit if the day is mistaken for the year, but then the years scatter."""
+    if form == "%b-%y":
+        months, years = (pc.utf8_slice_codeunits(cells, *at).unique() for at in ((0, 3), (4, 6)))
+        return len(years) < len(months)
+    if form in ("%y/%m/%d", "%y.%m.%d"):
+        own, usual = (
+            pd.Series(read_dates(cells, way)) for way in (form, "%d{0}%m{0}%y".format(form[2]))
+        )
+        return not usual.max() - usual.min() <= max(4 * (own.max() - own.min()), 15 * 365)
+    return True
 
 
 def _marks(text: str) -> str:

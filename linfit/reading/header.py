@@ -66,12 +66,18 @@ class Opening:
         self.width = max(widths, key=lambda width: (widths[width], width), default=0)
         self.body = [row for row in self.valued or table if len(row.cells) == self.width]
 
-    def merit(self) -> tuple[bool, bool, int, int]:
+    def merit(self) -> tuple[bool, bool, bool, int, int]:
         """The right separator splits the header too, and leaves the most text as whole values."""
         first = self.rows.index(self.body[0])
         splits_header = first == 0 or len(self.rows[first - 1].cells) > 1
         in_values = sum(len(row.cells[j].replace(" ", "")) for row in self.body for j in row.values)
-        return bool(self.valued), splits_header, in_values, len(self.body)
+        return bool(self.valued), splits_header, not self._is_padding, in_values, len(self.body)
+
+    @property
+    def _is_padding(self) -> bool:
+        """Whether this is only the white space after another separator, as in `1, 2`."""
+        marked = [any(cell.endswith((",", ";", "|")) for cell in r.cells[:-1]) for r in self.body]
+        return self.separator.isspace() and all(marked)
 
     @cached_property
     def _later(self) -> list[Row]:

@@ -16,7 +16,8 @@ from linfit.reading.records import matches
 SAMPLE_ROWS, SAMPLE_BYTES = 10_000, 8 << 20
 # Most cells are such numbers, and need no closer look. `1.234` does: it may be a thousand.
 _BARE = r"^-?(?:[0-9]+|(?:0|[0-9]{4,})\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
-_WITH_UNIT = rf"^(?P<number>{numbers.EITHER_MARK})(?P<gap> *)(?P<unit>[\pL°\"']\S{{0,11}})$"
+_UNIT = r"(?:/?\pL|[°\"'])\S{0,11}(?: [^\s0-9]{1,6})?"
+_WITH_UNIT = rf"^(?P<number>{numbers.EITHER_MARK})(?P<gap> *)(?P<unit>{_UNIT})$"
 _BADLY_GROUPED = rf"^[-{numbers.CURRENCY_SIGNS}]*[0-9]+(?:,[0-9]+)+[.,][0-9]+$"
 
 
@@ -94,6 +95,8 @@ def _with_kind(sample: Sample, j: int, column: Column, options: ReadOptions) -> 
     given = options.date_format
     if given and np.isfinite(dates.read_dates(values, given)).mean() > 0.5:
         return replace(column, kind="date", date_format=given)
+    if column.date_format and np.isfinite(dates.read_dates(values, column.date_format)).all():
+        return column
     if formats := dates.candidates(values):
         return _as_date(sample, j, column, formats)
     if column.kind == "date":
@@ -152,9 +155,9 @@ def _with_decimal(
             doubt = sample.doubt(j, column.name, ambiguous, reason)
     mark = mark or ("." if separator == "," else column.decimal)
     plain = bool(sample.plain[mark or "."][j])
-    if not plain and (clash := _clash_of_units(sample.cells(j), sample.present[j])):
-        doubt = sample.doubt(j, column.name, *clash)
-    return replace(column, decimal=mark, plain=plain, doubt=doubt)
+    signs = column.signs if plain else numbers.signs_in(sample.values(j), column.signs)
+    plain = plain and "%" not in signs  # beside another file's percentages, it needs a look
+    return replace(column, decimal=mark, plain=plain, signs=signs, doubt=doubt)
 
 
 def _presumed_mark(values: Texts, known: str | None, separator: str | None) -> str | None:
@@ -168,15 +171,3 @@ def _presumed_mark(values: Texts, known: str | None, separator: str | None) -> s
     if separator == "," and not (is_grouped and matches(values, "€").any()):
         return "."
     return known or (None if separator == ";" or is_grouped else ".")
-
-
-def _clash_of_units(cells: Texts, present: Mask) -> tuple[Mask, str] | None:
-    """The cells that may not be in the units of the others, and why."""
-    text = "".join(cells.filter(present).to_pylist())
-    signs = sorted((sign for sign in numbers.CURRENCY_SIGNS if sign in text), key=text.index)
-    if len(signs) > 1:
-        reason = f"is in another currency than the cells above ({', '.join(signs)}). Convert them."
-        return matches(cells, f"[{signs[1]}]"), reason
-    if "%" in text and (fractions := present & matches(cells, r"^-?0?[.,]0*[1-9][0-9]*$")).any():
-        return fractions, "is among percentages, and may be a fraction. Write them all one way."
-    return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from charset_normalizer import from_bytes
 
 from linfit.errors import DataError
-from linfit.notices import Notice, count, excerpt, listing, note, warning
+from linfit.notices import Notice, count, excerpt, listing, note
 from linfit.options import ReadOptions
 from linfit.reading import totals
 from linfit.reading.header import Opening, Row, clean_name
@@ -43,7 +43,7 @@ class Layout:
     preface: bytes  # all that comes before the rows
     notices: list[Notice] = field(default_factory=list)
     ordinary_labels: frozenset[str] = frozenset()  # words like Average that are data here
-    keeps_blank_rows: bool = False  # whether a full row of empty cells counts as a row
+    keeps_places: bool = False  # for predicting: a blank or doubtful row is still a row
 
     @property
     def offset(self) -> int:
@@ -111,9 +111,9 @@ def find_layout(name: str, head: bytes, options: ReadOptions, known: Collection[
         names = listing([f"c{j + 1}" for j in range(used)], 3)
         message = f"{name} has no header, so its columns are {names}."
         notices.append(note("no-header", f"{message} If its first row is one, use --header."))
-    for row in _inner_totals(rows)[:1]:
-        message = f"{name}, line {line_of(row)} looks like a subtotal, and was read as data"
-        notices.append(warning("total-row", f"{message}: {excerpt(row.text)}. Delete such rows."))
+    if has_header and options.header is None and len(top.values) > len(top.words):
+        message = f"Took {name}, line {line_of(top):,} for a header, though it is mostly numbers."
+        notices.append(note("header-guessed", f"{message} If it is data, use --no-header."))
     return Layout(
         separator=reading.separator,
         names=[clean_name(cell) for cell in top.cells[:used]] if has_header else [""] * used,
@@ -123,15 +123,6 @@ def find_layout(name: str, head: bytes, options: ReadOptions, known: Collection[
         notices=notices,
         ordinary_labels=totals.recurring_labels([row.cells for row in rows]),
     )
-
-
-def _inner_totals(rows: list[Row]) -> list[Row]:
-    """Rows labelled as totals that have more data after them."""
-    labels = [totals.label_of(row.cells) for row in rows]
-    data = [k for k, row in enumerate(rows) if row.values and not totals.may_be_summary(labels[k])]
-    return [
-        row for row, label in zip(rows[: max(data, default=0)], labels) if totals.is_total(label)
-    ]
 
 
 def _preamble(head: bytes, skip_rows: int) -> tuple[int, str | None]:

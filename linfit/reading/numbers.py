@@ -1,6 +1,6 @@
 """Numbers as people write them: with decimal commas, grouping, currency and percent signs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -78,3 +78,22 @@ def read_numbers(cells: Texts, decimal: str | None) -> Floats:
 
 def is_number(text: str) -> bool:
     return bool(matches(pa.array([text]), f"^{EITHER_MARK}$")[0])
+
+
+def signs_in(cells: Texts, known: str) -> str:
+    """The known signs of currency and percent, and then those that the cells add."""
+    written = bytes(cells.buffers()[2] or b"")
+    places = {sign: written.find(sign.encode()) for sign in CURRENCY_SIGNS + "%"}
+    found = sorted((sign for sign in places if places[sign] >= 0), key=places.__getitem__)
+    return "".join(dict.fromkeys([*known, *found]))
+
+
+def unit_clashes(cells: Texts, known_signs: str) -> Iterator[tuple[Mask, str]]:
+    """The trimmed cells that may not be in the units of the others, and why."""
+    signs = signs_in(cells, known_signs)
+    if len(currencies := signs.replace("%", "")) > 1:
+        reason = f"is in another currency than the cells above ({currencies[0]}). Convert them."
+        yield matches(cells, f"[{currencies[1:]}]"), reason
+    if "%" in signs:
+        reason = "is among percentages, and may be a fraction. Write them all one way."
+        yield matches(cells, r"^-?0?[.,]0*[1-9][0-9]*$"), reason

@@ -73,7 +73,7 @@ class Parser:
         numberless = not self._header_stands_out or (
             np.isnan(parsed[0]).any() and np.isnan(parsed).all(axis=0).any()
         )
-        if numberless or passage.last or table.num_rows != passage.lines:
+        if numberless or passage.last or passage.totals or table.num_rows != passage.lines:
             kept = rows_among_parsed(passage, table.num_rows)
             if not kept.all():
                 table, parsed = table.filter(kept), parsed[:, kept]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Mask
@@ -25,11 +26,15 @@ from linfit.reading.records import (
 _LABEL_REACH = 2000  # characters of a record in which its label is sought
 
 
-def opens_with_row(data: bytes, separator: str) -> bool:
-    """Whether there is any filled cell, and the first could not label a totals row."""
-    mark = re.escape(separator.encode())
+def opens_with_row(data: bytes, layout: Layout) -> bool:
+    """Whether there is any filled cell, and the first could not begin a totals row or a header."""
+    mark = re.escape(layout.separator.encode())
     cell = re.search(rb'[^\s\x1a"%b][^\r\n"%b]{0,80}' % (mark, mark), data)
-    return bool(cell and not totals.may_be_summary(cell[0].decode(errors="ignore").strip()))
+    label = cell[0].decode(errors="ignore").strip() if cell else ""
+    first_name = totals.label_of(layout.names)
+    return (
+        bool(cell) and not totals.may_be_summary(label) and not (first_name and label == first_name)
+    )
 
 
 def check_text(data: bytes, file: str, first_line: int) -> None:
@@ -68,15 +73,24 @@ class Passage:
 
     @cached_property
     def totals(self) -> list[int]:
-        """The records at the file's end that are labelled as totals."""
-        if not self.last:
-            return []
-        ending = np.flatnonzero(~self.records.blank)[-totals.LOOKED_AT :]
-        texts = self.records.text.take(ending).to_pylist()
-        rows = [split_cells(text[:_LABEL_REACH], self.layout.separator) for text in texts]
-        return [
-            int(ending[row]) for row in totals.trailing_totals(rows, self.layout.ordinary_labels)
-        ]
+        """The records labelled as totals that end the file, or one of several joined by `cat`."""
+        ends = np.flatnonzero(self.repeats_header).tolist() if self._says_total else []
+        ends += [len(self.records)] if self.last else []
+        filled = np.flatnonzero(~self.records.blank) if ends else np.empty(0, int)
+        found = []
+        for stop in filled.searchsorted(ends):
+            ending = filled[:stop][-totals.LOOKED_AT :]
+            texts = self.records.text.take(ending).to_pylist()
+            rows = [split_cells(text[:_LABEL_REACH], self.layout.separator) for text in texts]
+            ordinary, sure = self.layout.ordinary_labels, self.layout.keeps_places
+            found += ending[totals.trailing_totals(rows, ordinary, sure)].tolist()
+        return found
+
+    @cached_property
+    def _says_total(self) -> bool:
+        if b"o" not in self.data and b"O" not in self.data:  # one byte is the quicker to look for
+            return False
+        return bool(matches(pa.array([self.data]), "(?i)total")[0])
 
     @cached_property
     def repeats_header(self) -> Mask:
@@ -91,7 +105,7 @@ class Passage:
         """Which records are data."""
         blank = self.records.blank
         is_row = ~blank & ~self.repeats_header
-        if self.layout.keeps_blank_rows and blank.any() and self.layout.separator != SPACES:
+        if self.layout.keeps_places and blank.any() and self.layout.separator != SPACES:
             is_row |= blank & (self.records.cell_counts() >= len(self.layout.names))
             if self.last:  # but at the very end they hold no place: spreadsheets leave them
                 filled = self.data.rstrip(f" \r\n\x1a{self.layout.separator}".encode())
@@ -114,6 +128,15 @@ class Passage:
             text = excerpt(self.records.text[record].as_py())
             message = f"{self.place_of_record(record)} looks like a totals row and was left out"
             yield warning("total-row", f"{message}: {text}. If it is data, change its label.")
+        if self._says_total and not self.layout.keeps_places:
+            labelled = matches(self.records.text, totals.subtotal_pattern(self.layout.separator))
+            for record in np.flatnonzero(labelled & self.is_row)[:1].tolist():
+                yield warning(
+                    "total-row",
+                    "A row within the table looks like a subtotal, and was read as data. Delete "
+                    f"such rows.{FIRST_PLACE}{self.place_of_record(record)}: "
+                    f"{excerpt(self.records.text[record].as_py())}.",
+                )
         if multiline and (merged := self._merged_rows()).any():
             yield warning(
                 "quoted-rows",

@@ -103,7 +103,9 @@ class Source:
         """A path, `-` for standard input, or an open file."""
         if not isinstance(place, str | os.PathLike) and not hasattr(place, "readline"):
             kind = type(place).__name__
-            raise UsageError(f"Data is a DataFrame, a path or an open file, and not a {kind}.")
+            raise UsageError(
+                f"Data is one DataFrame, or paths or open files. A {kind} cannot stand here."
+            )
         if place == "-":
             if sys.stdin is None:
                 raise DataError("Standard input is closed. Give a file.")

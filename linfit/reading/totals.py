@@ -5,12 +5,18 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 LOOKED_AT = 12  # rows from the end
-_TOTAL = re.compile(
-    r"(.+ )?(grand|sub)?-?total[es]?\b.*|(totaal|sum|summe|somme|suma|gesamt\w*)(\W*|\s*\(.*\)\W*)",
+_BARE_TOTAL = "(?:grand|sub)?-?total[es]?"
+_SURE_TOTAL = re.compile(
+    rf"((.+ )?{_BARE_TOTAL}|totaal|sum|summe|somme|suma|gesamt\w*)(\W*|\s*\(.*\)\W*)", re.IGNORECASE
+)
+# These can be names and levels too.
+_TOTAL = re.compile(rf"(.+ )?{_BARE_TOTAL}\b.*", re.IGNORECASE)
+_AVERAGE = re.compile(r"(average|avg|mean|all|overall)\W*", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"\W*(count|n|median|mode|range|m(in|ax)(imum)?|r?sd|sem?|cv|var(iance)?"
+    r"|st(d|andard)?[. ]*(dev(iation)?|err(or)?)?)\W*",
     re.IGNORECASE,
 )
-_AVERAGE = re.compile(r"(average|avg|mean|all)\W*", re.IGNORECASE)  # these can be levels too
-_STATISTIC = re.compile(r"(count|n|median|m(in|ax)(imum)?|sd|st(d|dev))\W*", re.IGNORECASE)
 
 
 def label_of(cells: Sequence[str]) -> str:
@@ -18,21 +24,31 @@ def label_of(cells: Sequence[str]) -> str:
 
 
 def is_total(label: str) -> bool:
-    return bool(_TOTAL.fullmatch(label))
+    return bool(_SURE_TOTAL.fullmatch(label) or _TOTAL.fullmatch(label))
 
 
 def may_be_summary(label: str) -> bool:
-    return any(pattern.fullmatch(label) for pattern in (_TOTAL, _AVERAGE, _STATISTIC))
+    return is_total(label) or bool(_AVERAGE.fullmatch(label) or _STATISTIC.fullmatch(label))
 
 
 def recurring_labels(rows: Sequence[Sequence[str]]) -> frozenset[str]:
-    """Words such as Average that label several rows, and so are data."""
-    labels = Counter(filter(may_be_summary, map(label_of, rows)))
-    return frozenset(label for label, uses in labels.items() if uses > 1 and not is_total(label))
+    """Words such as Average that label several rows, not beside totals, and so are data."""
+    labels = ["", *map(label_of, rows), ""]
+    apart = (
+        label
+        for above, label, below in zip(labels, labels[1:], labels[2:])
+        if may_be_summary(label) and not any(map(is_total, (above, label, below)))
+    )
+    return frozenset(label for label, uses in Counter(apart).items() if uses > 1)
 
 
-def trailing_totals(rows: Sequence[Sequence[str]], ordinary: Collection[str]) -> list[int]:
-    """Which of a file's last rows are summaries. Max or Count is one only beside a total."""
+def trailing_totals(
+    rows: Sequence[Sequence[str]], ordinary: Collection[str], sure: bool
+) -> list[int]:
+    """Which of a table's last rows are summaries. Max or Count is one only beside a total.
+
+    If we must be `sure`, so is Average or Total Wine.
+    """
     run: dict[int, str] = {}
     for index in reversed(range(len(rows))):
         label = label_of(rows[index])
@@ -40,4 +56,14 @@ def trailing_totals(rows: Sequence[Sequence[str]], ordinary: Collection[str]) ->
             run[index] = label
         elif sum(map(bool, rows[index])) > 1 or len(rows[index]) == 1:  # more than a footnote
             break
-    return sorted(run) if any(not _STATISTIC.fullmatch(label) for label in run.values()) else []
+    anchors = (
+        _SURE_TOTAL.fullmatch(x) if sure else not _STATISTIC.fullmatch(x) for x in run.values()
+    )
+    return sorted(run) if any(anchors) else []
+
+
+def subtotal_pattern(separator: str) -> str:
+    """A record with numbers, whose first filled cell is like `East Total` or `Total for East`."""
+    mark = re.escape(separator)
+    label = rf"(?:[^{mark}]* )?{_BARE_TOTAL}(?: for [^{mark}]*)?[^\pL\pN{mark}]*"
+    return rf'(?i)^[{mark}" ]*{label}{mark}.*[0-9]'

@@ -152,3 +152,27 @@ def test_input_that_cannot_be_matched(write, text, complaint):
 def test_ridge_has_no_intervals():
     with pytest.raises(linfit.UsageError, match="ridge"):
         linfit.fit(survey(), ridge=1).predict(survey(), interval="confidence")
+
+
+def test_only_a_sure_total_loses_its_place(write):
+    model = linfit.fit(write("x,y\n1,2\n2,4\n4,8\n"))
+    for label, expected in ("Total Wine", [2, 10]), ("All", [2, 10]), ("Total", [2]):
+        path = write(f"shop,x\nAldi,1\n{label},5\n", "new.csv")
+        assert model.predict(path).tolist() == pytest.approx(expected)
+
+
+def test_a_blank_last_column_shifts_no_other(write):
+    model = linfit.fit(write("7,1,5\n5,2,1\n10,3,4\n11,4,2\n19,5,9\n"), target=1)
+    assert model.predict(write("7,1,\n5,2,\n", "new.csv")).isna().all()
+
+
+def test_the_date_format_of_training_holds(write):
+    path = write("d,y\n24/01/05,5\n24/01/07,7\n24/01/08,8\n")
+    model = linfit.fit(path, date_format="%y/%m/%d")
+    assert model.predict(write("d\n24/01/20\n", "new.csv")).tolist() == pytest.approx([20])
+
+
+def test_two_columns_of_a_needed_name(write):
+    model = linfit.fit(write("x,y\n1,2\n2,4\n4,9\n"))
+    with pytest.raises(linfit.DataError, match=r"new\.csv, line 1: several columns"):
+        model.predict(write("x,x\n1,2\n", "new.csv"))

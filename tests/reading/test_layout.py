@@ -183,7 +183,39 @@ def test_decisions_are_notices(write):
 
 def test_a_subtotal_is_pointed_out(write):
     path = write("g,x,y\na,1,2\na,2,5\na Total,3,7\nb,3,5\nb,4,4\n")
-    assert "line 4 looks like a subtotal" in message(linfit.fit(path, features="x"), "total-row")
+    assert "line 4: 'a Total,3,7'" in message(linfit.fit(path, features="x"), "total-row")
+
+
+@pytest.mark.parametrize(("label", "warns"), [("SUBTOTAL:", True), ("Total Recall", False)])
+def test_a_subtotal_far_down(write, block_size, label, warns):
+    block_size(9000)
+    rows = "a,1,2\nb,2,5\nc,3,5\n" * 4000
+    model = linfit.fit(write(f"name,x,y\n{rows}{label},9,9\n{rows}"), features="x")
+    assert ("total-row" in codes(model)) == warns
+
+
+def test_files_joined_by_cat_each_lose_their_totals(block_size):
+    part = CLEAN + "Total,185,12.75\nAverage,61.7,4.25\n"
+    for size in range(2, 130, 3):
+        block_size(size)
+        assert read(part + "\ufeff" + part) == {name: 2 * cells for name, cells in TABLE.items()}
+
+
+def test_a_laboratory_footer():
+    assert read(CLEAN + "Mean,61.7,4.25\nStd. Dev.,12.6,1\n%RSD,20,24\n") == TABLE
+
+
+@pytest.mark.parametrize("mark", [", ", ",  ", " , ", ",\t", "; ", " | "])
+@pytest.mark.parametrize("first", [[1, 2], [1.125, 2.25], ["a", "10 Main St"]])
+@pytest.mark.parametrize("header", [True, False])
+def test_padding_after_the_separator_is_no_separator(mark, first, header):
+    rows = [("x", "y")] * header + list(zip(first, ["2.125", "4.250"]))
+    text = "".join(f"{a}{mark}{b}\n" for a, b in rows)
+    assert list(read(text, decimal="." if ";" in mark else None).values()) == [first, [2.125, 4.25]]
+
+
+def test_a_header_of_mostly_numbers_is_a_notice(write):
+    assert "header-guessed" in codes(linfit.fit(write("n.d.,1,2\n2,4,5\n3,7,9\n4,8,12\n5,9,12\n")))
 
 
 @pytest.mark.parametrize("offset", [0, 1_000_000])

@@ -57,6 +57,31 @@ def test_percentages_with_a_sign_left_off():
     assert column("0.5%", "0", "12", "0.0") == [0.5, 0, 12, 0]
 
 
+@pytest.mark.parametrize(("usual", "odd"), [("$1", "€2"), ("20%", "0.3")])
+def test_units_that_change_further_down_or_in_another_file(write, block_size, usual, odd):
+    block_size(5000)
+    rows = f"{usual},1\n"
+    with pytest.raises(linfit.DataError, match=f"line 12,002, column x: '{odd}'"):
+        linfit.fit(write("x,y\n" + rows * 12_000 + f"{odd},2\n" * 9))
+    with pytest.raises(linfit.DataError, match=f"b.csv, line 2, column x: '{odd}'"):
+        linfit.fit([write(f"x,y\n{rows}", "a.csv"), write(f"x,y\n{odd},2\n", "b.csv")])
+
+
+@pytest.mark.parametrize(
+    ("cells", "dates"),
+    [
+        (["Dec-23", "Jan-24", "Feb-24"], ["2023-12-01", "2024-01-01", "2024-02-01"]),
+        (["03/2024", "11/2024"], ["2024-03-01", "2024-11-01"]),
+        (["05JAN2024"], ["2024-01-05"]),
+        (["Jan 5 2024 6:00PM"], ["2024-01-05 18:00"]),
+        (["31/12/15", "31/12/16", "31/12/24"], ["2015-12-31", "2016-12-31", "2024-12-31"]),
+        (["95/01/05", "96/02/14"], ["1995-01-05", "1996-02-14"]),
+    ],
+)
+def test_dates_that_take_several_cells_to_settle(cells, dates):
+    assert column(*cells) == [pd.Timestamp(date).timestamp() / 86_400 for date in dates]
+
+
 def test_own_markers():
     assert column("1", "1,000", "2.5", na="1,000") == [1, None, 2.5]
     assert column("1,5", "-99,90", na="-99.9") == [1.5, None]
@@ -91,6 +116,9 @@ def test_columns_that_disagree_are_each_read_their_own_way(write):
         (["1,23,456.5", "12,34,567.5"], "not of three"),
         (["12 kg", "500 g"], r"unit \(g, kg\)"),
         (["12kg", "15kg"], r"unit \(kg\)"),
+        (["12 fl oz", "20 fl oz"], r"unit \(fl oz\)"),
+        (["$12/hr", "$15/hr"], r"unit \(/hr\)"),
+        (["24/01/05", "24/02/14", "24/03/23"], "%d/%m/%y or --date-format %y/%m/%d"),
         (["<0.5"] * 9 + list("12345"), "bounds"),
         (["$1", "€2"], "line 3.*another currency"),
         (["45%", "0", "0.5"], "line 4.*'0.5' is among percentages"),
@@ -107,7 +135,14 @@ def test_what_is_ambiguous_or_stray_is_an_error(cells, complaint):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1st", "2nd", "3rd"], ["1Story", "2Story", "Loft"], ["true", "false"], ["NA", "EU"]]
+    "cells",
+    [
+        ["1st", "2nd", "3rd"],
+        ["1Story", "2Story", "Loft"],
+        ["true", "false"],
+        ["NA", "EU"],
+        ["Jan-05", "Jan-06"],
+    ],
 )
 def test_other_text_is_categories(cells):
     assert column(*cells) == cells

@@ -2,7 +2,7 @@
 
 import codecs
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -91,7 +91,7 @@ class Options(ReadOptions):
     method: Method = "auto"
     alpha: float | None = None
     no_scale: bool = False
-    init: Sequence[float] | None = None
+    init: Sequence[float] | Mapping[str, float] | None = None  # in order, or by term
     iterations: int | None = None
     tol: float | None = None
     se: ErrorKind = "classic"
@@ -109,6 +109,10 @@ class Options(ReadOptions):
         )
         self.target = None if self.target is None else str(self.target)
         self.ridge = self.ridge or 0.0
+        if self.init is not None:
+            given: Any = self.init  # perhaps a Series, whose labels may be names or only positions
+            is_named = hasattr(given, "keys") and all(isinstance(k, str) for k in given.keys())  # noqa: SIM118
+            self.init = dict(given) if is_named else _as_list(given)
         self._check_values()
         self._check_combinations()
         self.cv = self.cv and int(self.cv)  # perhaps a numpy integer, and bound for JSON
@@ -147,8 +151,9 @@ class Options(ReadOptions):
                 isinstance(getattr(self, name), str | None),
                 f"--{name} takes text, such as a column's name.",
             )
+        starts = self.init.values() if isinstance(self.init, Mapping) else self.init or ()
         require(
-            self.init is None or all(abs(value) < 1e100 for value in self.init),
+            all(value is not None and _within(value, -1e100, 1e100) for value in starts),
             "--init takes one number for each term, of size below 1e100.",
         )
 

@@ -7,7 +7,7 @@ from tests.oracles import survey
 
 def test_numpy_numbers_are_numbers():
     two = np.int64(2)
-    model = linfit.fit(survey(), degree=two, cv=two, ridge=np.float32(1), iterations=two)
+    model = linfit.fit(survey(), degree=two, cv=two, ridge=np.float32(1), iterations=99 * two)
     assert b'"folds": 2' in model.to_json()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from linfit.design.expressions import Expression, columns_in
 from linfit.design.formula import Formula
-from linfit.design.terms import Design, Term, Variable
+from linfit.design.terms import Design, Term, Variable, columns_of
 from linfit.errors import DataError, UsageError
 from linfit.notices import Notice, excerpt, listing, note, option
 from linfit.options import Options
@@ -57,6 +57,7 @@ class _Chooser:
             formula = Formula("--formula", options.formula, self.names, self.is_category)
             target = formula.target()
             terms = formula.terms(self.defaults(target, weights) if formula.uses_defaults else [])
+            terms = [term for term in terms if self.dropped.isdisjoint(columns_of(term))]
         terms = [term for term in terms if term or not options.no_intercept]
         if not terms:
             raise UsageError("The model has no terms at all. Add a feature or the intercept.")
@@ -159,7 +160,8 @@ class _Chooser:
         if texts := [name for name in numbers if self.by_name[name].kind == "text"]:
             raise DataError(self.not_numeric(texts[0]))
         if dated := [name for name in numbers if self.by_name[name].kind == "date"]:
-            message = f"Read {listing(dated)} as dates or times, in days since 1970-01-01."
+            spelled = [f"{name} ({self.by_name[name].date_format or 'datetime'})" for name in dated]
+            message = f"Read {listing(spelled)} as dates or times, in days since 1970-01-01."
             self.notices.append(note("date-column", message))
 
     def not_numeric(self, name: str) -> str:

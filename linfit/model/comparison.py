@@ -171,9 +171,11 @@ def _descent_run(
 def _verdict(runs: list[Run], terms: int, not_unique: bool) -> str:
     exact, tuned = runs[:2]
     size = count(terms, "term")
+    # With fewer terms, descent needs the normal equation's factorisation as well.
+    stands_alone = tuned.status == "converged" and terms > DIAGNOSIS_TERMS
     if exact.seconds is None:
         lines = [f"Use gradient descent: the normal equation is out of reach at {size}."]
-    elif tuned.status == "converged" and 1.5 * (tuned.seconds or 0) + 0.05 < exact.seconds:
+    elif stands_alone and 1.5 * (tuned.seconds or 0) + 0.05 < exact.seconds:
         ratio = exact.seconds / (tuned.seconds or 1e-9)
         lines = [f"Use gradient descent: at {size} it is {ratio:.1f} times as fast."]
     else:

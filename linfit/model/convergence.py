@@ -1,20 +1,26 @@
 """Runs descent as the options ask, and says how it ended."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from linfit.design.coding import Coding
 from linfit.errors import UsageError
 from linfit.notices import Notice, count, listing, note, warning
-from linfit.options import Options
+from linfit.options import Options, require
 from linfit.solver.descent import Settings
 from linfit.solver.problem import Solution
 
 
 def settings_for(options: Options, coding: Coding) -> Settings:
-    start = None if options.init is None else np.array(options.init, float)
+    given = options.init
+    if isinstance(given, Mapping):
+        require(
+            set(given) == set(coding.names), f"--init must name each term: {listing(coding.names)}."
+        )
+        given = [given[name] for name in coding.names]
+    start = None if given is None else np.array(given, float)
     if start is not None and len(start) != len(coding):
         raise UsageError(
             f"--init has {count(len(start), 'value')}, but the model has "

@@ -77,7 +77,7 @@ def _clustered(study: Study, column: str, root: Floats, coefficients: Floats) ->
     """Each cluster's score Σw·e·x is a product with one more grouped term, whose values are e."""
     from scipy.sparse import coo_array
 
-    job = partial(_with_scores, column, coefficients)
+    job = partial(_with_scores, column, coefficients, study.options.missing == "error")
     summary = study.revisit(job, merge, labels=[column])
     *groups, clusters = summary.levels
     size, rows, rank = len(clusters.labels), summary.rows, root.shape[1]
@@ -101,6 +101,14 @@ def _clustered(study: Study, column: str, root: Floats, coefficients: Floats) ->
     return Covariance(_sandwich(root, correction * filling), size - 1, notices)
 
 
-def _with_scores(column: str, coefficients: Floats, seen: Observed, placed: Placed) -> Summary:
+def _with_scores(
+    column: str, coefficients: Floats, refuse_gaps: bool, seen: Observed, placed: Placed
+) -> Summary:
+    if (
+        refuse_gaps
+        and (gaps := pc.is_in(seen.rows.labels[column], pa.array(MISSING_LABELS))).true_count
+    ):
+        place = seen.rows.place(pc.index(gaps, True).as_py())
+        raise DataError(f"{place}, column {column}: the cluster is missing. Fill it in.")
     scores = Group(seen.rows.labels[column], residuals(placed, coefficients))
     return summarise(replace(seen.matrix, groups=[*seen.matrix.groups, scores]), exact=False)

@@ -10,7 +10,7 @@ from linfit.design.coding import Coding
 from linfit.design.terms import categories, columns_of, term_name
 from linfit.extended import Extended
 from linfit.notices import Notice, count, listing, note, option, warning
-from linfit.solver.diagnosis import Relation, explain, near_relations, relation
+from linfit.solver.diagnosis import Relation, explain_redundant, near_relations, relation
 from linfit.solver.factor import Factor
 from linfit.solver.problem import Problem
 
@@ -70,7 +70,7 @@ def _redundant(coding: Coding, problem: Problem, factor: Factor, places: list[in
     shown = sorted(places, key=lambda place: bool(categories(coding.term_at(place))))
     lines = []
     for place in shown[:_MOST_EQUATIONS]:
-        found = explain(problem, place, factor.relations[place], precision=1e-6)
+        found = explain_redundant(problem, factor, place)
         remark = "" if len(found.terms) else " in every row"
         lines.append(f"{coding.names[place]} = {_right_side(coding, found)}{remark}")
     if rest := shown[_MOST_EQUATIONS:]:
@@ -108,7 +108,7 @@ def _near_redundant(coding: Coding, problem: Problem, factor: Factor) -> Iterato
 
 def perfect_fit(coding: Coding, problem: Problem, coefficients: Extended) -> Notice:
     smallest = 1e-8 * float(problem.deviations[-1])
-    found = relation(problem, problem.theta_of(coefficients), coefficients.high, smallest)
+    found = relation(problem, coefficients.high, smallest, problem.offset)
     equation = f"{coding.design.target.name} = {_right_side(coding, found)}"
     suspects = columns_of(v for place in found.terms[:100] for v in coding.term_at(place))
     return warning(
@@ -155,5 +155,5 @@ def _fixes(coding: Coding, places: Sequence[int]) -> str:
         name = categories(terms[next(iter(hits))])[-1]
         delete = f"merge overlapping levels or delete a feature with {option('--drop', name)}"
     else:
-        delete = "delete features with --drop or -x"
+        delete = "delete features with --drop"
     return f"{delete}, or {_RIDGE}."

@@ -96,10 +96,11 @@ class _Solved:
         study, problem, factor, solution = self.study, self.problem, self.factor, self.solution
         options, coefficients = study.options, solution.coefficients
         converged = solution.status != "not-converged"
+        squared_error = study.squared_error(problem, coefficients)
         # Inference holds only at the unpenalised minimum.
-        rank = factor.rank if factor and converged and not self.ridge else None
-        exact_fit = rank == problem.rows
-        squared_error = 0.0 if exact_fit else study.squared_error(problem, coefficients)
+        at_minimum = converged and self._is_near_minimum(squared_error)
+        rank = factor.rank if factor and at_minimum and not self.ridge else None
+        squared_error = 0.0 if rank == problem.rows else squared_error
         cost = problem.cost(coefficients, squared_error)
         judged = quality(problem, cost, squared_error, rank, study.summary.log_weights)
 
@@ -111,7 +112,13 @@ class _Solved:
         if factor and judged.sigma is not None:
             spread = covariance(study, factor, coefficients.high, judged.sigma)
             notices += spread.notices
-        validation = self._validation(notices)
+        if not at_minimum and (converged or options.cv):
+            message = (
+                "θ is not near enough to the minimum for standard errors or cross-validation to "
+                "describe it, so they are left out."
+            )
+            notices.append(note("off-minimum", message + " Use a smaller --tol." * converged))
+        validation = self._validation(notices) if at_minimum else None
 
         theta = normal.reported_theta(problem, factor, coefficients)
         is_scaled = self.settings and self.settings.is_textbook and self.settings.standardise
@@ -147,12 +154,21 @@ class _Solved:
     def _left_out(self) -> list[int]:
         return sorted(self.factor.relations) if self.factor and not self.ridge else []
 
-    def _is_perfect(self, squared_error: float) -> bool:
+    def _excess_error(self) -> float:
+        """The part of Σw·e² that is descent's distance from the minimum, and not the data's."""
         assert self.factor
-        # Descent's own small distance from the minimum is not the data's misfit.
         overlap = self.problem.residual(self.solution.coefficients) @ self.factor.root
+        return float(overlap @ overlap)
+
+    def _is_near_minimum(self, squared_error: float) -> bool:
+        """Whether a loose --tol has still left θ within a hundredth of a standard error."""
+        if not self.factor or self.solution.distance <= 1e-8:
+            return True
+        return self._excess_error() <= 1e-4 * squared_error / self.problem.rows
+
+    def _is_perfect(self, squared_error: float) -> bool:
         total = self.problem.spreads[-1]
-        return bool(total and squared_error - overlap @ overlap < 1e-20 * total)
+        return bool(total and squared_error - self._excess_error() < 1e-20 * total)
 
     def _validation(self, notices: list[Notice]) -> Validation | None:
         if self.study.options.folds == 1:
@@ -168,7 +184,7 @@ class _Solved:
         if validation.unscored:
             message = (
                 f"Cross-validation could not score {count(validation.unscored, 'row')}: the other "
-                "folds lack their levels, or too many terms. With --ridge every row is scored."
+                "folds lack their levels, or have too few rows. With --ridge every row is scored."
             )
             notices.append(note("cv-unscored", message))
         return validation

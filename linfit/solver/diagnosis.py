@@ -21,27 +21,39 @@ class Relation:
     constant: float
 
 
-def relation(problem: Problem, theta: Floats, coefficients: Floats, smallest: float) -> Relation:
-    """The combination with these θ and φ, less the terms that contribute under `smallest`."""
+def relation(problem: Problem, coefficients: Floats, smallest: float, offset: float) -> Relation:
+    """The combination `offset + Xφ` in the user's terms, less those that add under `smallest`."""
+    # Terms go first as shifted, since a small higher one can spill a lot onto the lower ones.
+    is_felt = np.abs(coefficients) * problem.deviations[:-1] > smallest
+    theta = problem.basis.times(coefficients * is_felt)
     raw_means = problem.basis.inverse.transposed.times(problem.means[:-1])
-    # A lower power can matter in θ only because a higher one matters in φ.
-    reached = np.abs(coefficients) * problem.deviations[:-1] > smallest
-    reached[problem.basis.rows[reached[problem.basis.columns]]] = True
     sizes = np.sqrt(problem.raw_variances) if problem.has_intercept else problem.deviations[:-1]
-    matters = reached & (np.abs(theta) * sizes > smallest)
-    constant = float(theta[~matters] @ raw_means[~matters])
-    rounding = 1e-13 * float(np.abs(theta * raw_means).max())
+    matters = np.abs(theta) * sizes > smallest
+    constant = offset + coefficients[~is_felt] @ problem.means[:-1][~is_felt]
+    constant += theta[~matters] @ raw_means[~matters]
+    rounding = 1e-13 * max(np.abs(theta * raw_means).max(), abs(offset))
     is_real = problem.has_intercept and abs(constant) > max(smallest, rounding)
-    return Relation(np.flatnonzero(matters), theta[matters], constant if is_real else 0.0)
+    return Relation(np.flatnonzero(matters), theta[matters], float(constant) if is_real else 0.0)
 
 
-def explain(problem: Problem, term: int, null: Floats, precision: float) -> Relation:
+def _explain(problem: Problem, term: int, null: Floats, precision: float) -> Relation:
     """A term in terms of the others, from v with Xv ≈ 0 and 1 at that term."""
-    theta = -problem.basis.times(null)
-    theta, others = theta / (-theta[term] or 1.0), -null
-    theta[term] = others[term] = 0
-    smallest = precision * problem.deviations[term]
-    return relation(problem, theta, others, smallest)
+    itself = problem.basis.inverse.times(np.eye(1, len(problem), term)[0])  # unshifted
+    others = itself - null / (problem.basis.times(null)[term] or 1.0)
+    found = relation(problem, others, precision * problem.deviations[term], 0.0)
+    is_other = found.terms != term
+    share = 1 - found.coefficients[~is_other].sum()
+    return Relation(
+        found.terms[is_other], found.coefficients[is_other] / share, found.constant / share
+    )
+
+
+def explain_redundant(problem: Problem, factor: Factor, term: int) -> Relation:
+    """In terms that were kept, although a shifted power spills onto lower ones that were not."""
+    null, spilled_onto = factor.relations[term], set(problem.basis.rows.tolist()) - {term}
+    for other in sorted(spilled_onto & factor.relations.keys(), reverse=True):
+        null = null - problem.basis.times(null)[other] * factor.relations[other]
+    return _explain(problem, term, null, precision=1e-6)
 
 
 def near_relations(
@@ -59,10 +71,12 @@ def near_relations(
         if len(members) > 1:
             within = _inflation_among(problem, members)
             unexplained[members] &= inflation[members] > INFLATION_LIMIT * within
-    for term in np.flatnonzero(unexplained)[::-1].tolist():
+    # Plain columns come first: their relations are the simpler, and explain those of their powers.
+    curved = set(problem.basis.without_intercept().columns.tolist())
+    for term in sorted(np.flatnonzero(unexplained)[::-1].tolist(), key=curved.__contains__):
         if unexplained[term]:
             null = factor.root @ factor.root[term] / inverse_diagonal[term]
-            found = explain(problem, term, null, max(1e-3, 3 / np.sqrt(inflation[term])))
+            found = _explain(problem, term, null, max(1e-3, 3 / np.sqrt(inflation[term])))
             unexplained[found.terms] = False
             yield term, float(inflation[term]), found
 

@@ -58,6 +58,6 @@ def reported_theta(problem: Problem, factor: Factor | None, coefficients: Extend
         return theta
     theta = without_redundant(problem, factor, theta)
     sizes = np.sqrt(problem.gram.diagonal)
-    noise = 1e-25 * sizes[-1]
+    noise = 1e-25 * (sizes[-1] or abs(problem.offset) * sizes[0])  # a constant target shifts to 0
     is_noise = (np.abs(theta) * sizes[:-1] < noise) & (sizes[:-1] > 0)
     return np.where(is_noise, 0.0, theta) + 0.0

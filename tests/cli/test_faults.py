@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -62,6 +63,7 @@ def test_a_signal_while_the_producer_stalls(shell, write, tmp_path, environment,
         process.stdin.write(b"x,y\n" + ROWS * 6)  # returns only once most of it has been read
         process.stdin.flush()
         assert list(tmp_path.glob(".*.tmp"))
+        time.sleep(0.3)  # to let it run out of input
         process.send_signal(number)
         assert (process.wait(60), process.stderr.read()) == (128 + number, b"")
     assert old.read_text() == "old"

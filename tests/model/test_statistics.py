@@ -131,3 +131,9 @@ def test_rows_that_the_other_folds_cannot_predict_are_counted():
 def test_more_folds_than_rows():
     with pytest.raises(linfit.DataError, match="smaller --cv"):
         linfit.fit(random_frame(0, rows=6), cv=7)
+
+
+def test_a_missing_cluster_is_an_error_on_request(write):
+    path = write("k,x,y\na,1,2\nb,2,5\n,3,5\na,4,9\n")
+    with pytest.raises(linfit.DataError, match="line 4, column k"):
+        linfit.fit(path, features="x", cluster="k", missing="error")

@@ -125,3 +125,31 @@ def test_strict_fails_on_a_warning_and_keeps_the_model_for_inspection():
     with pytest.raises(linfit.NoAnswer, match="near-redundant") as failure:
         linfit.fit(ROOT / "sample_data/two_units.csv", strict=True)
     assert failure.value.model.rank == 4
+
+
+@pytest.mark.parametrize(
+    ("xs", "terms", "equation"),
+    [
+        ([0, 1] * 4, "x + I(x^2)", "x^2 = x"),
+        ([3, 5] * 4, "x + I(x^2)", "x^2 = 8 × x - 15"),
+        ([1, 2, 3, 4] * 2, "x + I(x^2) + z + I(z^2)", "z^2 = 4 × x^2"),
+        ([2001, 2002, 2005, 2009] * 2, "x + I(x^2) + z + I(z^2)", "z^2 = 4 × x^2"),
+        ([1, 2, 3, 4] * 2, "x * z + I(x^2)", "x:z = 2 × x^2"),
+        ([1, 2, 3, 3] * 2, "x + I(x^2) + I(x^3)", "x^3 = 6 × x^2 + 6 - 11 × x"),
+    ],
+)
+def test_equations_among_powers_are_in_the_columns_as_written(method, xs, terms, equation):
+    frame = pd.DataFrame({"x": xs, "z": 2 * np.array(xs), "y": [3, 1, 4, 1, 5, 9, 2, 6]})
+    model = linfit.fit(frame, formula=f"y ~ {terms}", method=method)
+    assert f"  {equation}\n" in message(model, "redundant")
+
+
+def test_powers_do_not_hide_a_plain_near_relation():
+    text = message(linfit.fit(ROOT / "sample_data/two_units.csv", degree=2), "near-redundant")
+    assert "area_m2 ≈ 0.09" in text
+    assert "--drop area_m2" in text
+
+
+def test_the_suggested_drop_works_on_a_formula():
+    frame = pd.DataFrame({"x": [1, 2, 3, 5], "z": [2, 4, 6, 10], "y": [3, 1, 4, 1]})
+    assert list(linfit.fit(frame, formula="y ~ x * z", drop="z").theta.index) == ["intercept", "x"]

@@ -223,3 +223,27 @@ def test_the_normal_equation_is_refused_or_skipped_when_it_cannot_fit(many_level
 def test_robust_errors_are_refused_for_many_terms(many_levels):
     with pytest.raises(linfit.UsageError, match="no standard errors"):
         linfit.fit(many_levels, categorical="user,item", se="hc1")
+
+
+@pytest.mark.parametrize(
+    ("options", "inferred"),
+    [({"tol": 0.1}, False), ({"iterations": 5}, False), ({"tol": 1e-7}, True)],
+)
+def test_inference_needs_a_theta_near_the_minimum(options, inferred):
+    model = linfit.fit(random_frame(0), alpha=0.1, cv=4, **options)
+    assert (model.sigma is not None, model.cv is not None) == (inferred, inferred)
+    assert ("off-minimum" in codes(model)) != inferred
+
+
+def test_a_start_is_matched_by_name():
+    frame = pd.DataFrame({"x": [1, 2, 3], "y": [2, 5, 5]})
+    for start in {"x": 2, "intercept": 7}, pd.Series({"x": 2, "intercept": 7}), pd.Series([7, 2]):
+        assert linfit.fit(frame, init=start, iterations=0).theta.tolist() == [7, 2]
+    for start in {"x": 2, "z": 7}, "7,2":
+        with pytest.raises(linfit.UsageError, match="--init"):
+            linfit.fit(frame, init=start)
+
+
+def test_a_constant_target_has_no_slopes():
+    model = linfit.fit(random_frame(0).assign(y=5.0), method="gd")
+    assert model.theta.tolist() == [5, 0, 0, 0]

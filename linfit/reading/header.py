@@ -75,8 +75,8 @@ class Opening:
 
     @property
     def _is_padding(self) -> bool:
-        """Whether this is only the white space after another separator, as in `1, 2`."""
-        marked = [any(cell.endswith((",", ";", "|")) for cell in r.cells[:-1]) for r in self.body]
+        """Whether this is only the white space beside another separator, as in `1, 2`."""
+        marked = (any(cell != cell.strip(",;|") for cell in row.cells) for row in self.body)
         return self.separator.isspace() and all(marked)
 
     @cached_property

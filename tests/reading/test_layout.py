@@ -205,13 +205,17 @@ def test_a_laboratory_footer():
     assert read(CLEAN + "Mean,61.7,4.25\nStd. Dev.,12.6,1\n%RSD,20,24\n") == TABLE
 
 
-@pytest.mark.parametrize("mark", [", ", ",  ", " , ", ",\t", "; ", " | "])
+@pytest.mark.parametrize("mark", [", ", ",  ", " , ", "  ,", ",\t", "; ", " | "])
 @pytest.mark.parametrize("first", [[1, 2], [1.125, 2.25], ["a", "10 Main St"]])
 @pytest.mark.parametrize("header", [True, False])
-def test_padding_after_the_separator_is_no_separator(mark, first, header):
+def test_padding_beside_the_separator_is_no_separator(mark, first, header):
     rows = [("x", "y")] * header + list(zip(first, ["2.125", "4.250"]))
     text = "".join(f"{a}{mark}{b}\n" for a, b in rows)
     assert list(read(text, decimal="." if ";" in mark else None).values()) == [first, [2.125, 4.25]]
+
+
+def test_padding_before_a_comma_makes_no_decimal():
+    assert read("x  ,y\n1  ,2\n2  ,5\n") == {"x": [1, 2], "y": [2, 5]}
 
 
 def test_a_header_of_mostly_numbers_is_a_notice(write):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from linfit.options import ReadOptions
 from linfit.reading import dates, numbers
@@ -68,10 +69,28 @@ class Opening:
 
     def merit(self) -> tuple[bool, bool, bool, int, int]:
         """The right separator splits the header too, and leaves the most text as whole values."""
-        first = self.rows.index(self.body[0])
-        splits_header = first == 0 or len(self.rows[first - 1].cells) > 1
         in_values = sum(len(row.cells[j].replace(" ", "")) for row in self.body for j in row.values)
-        return bool(self.valued), splits_header, not self._is_padding, in_values, len(self.body)
+        return (
+            bool(self.valued),
+            self._splits_header,
+            not self._is_padding,
+            in_values,
+            len(self.body),
+        )
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether the rows are alike, and no cell is a run of values still to be split."""
+        cells = (cell.split() for row in self.body for cell in row.cells[:_CELLS_SEEN])
+        has_runs = any(
+            all(map(_VALUE.fullmatch, pair)) for parts in cells for pair in pairwise(parts)
+        )
+        return len(self.body) == len(self.valued) and self._splits_header and not has_runs
+
+    @property
+    def _splits_header(self) -> bool:
+        first = self.rows.index(self.body[0])
+        return first == 0 or len(self.rows[first - 1].cells) > 1
 
     @property
     def _is_padding(self) -> bool:

@@ -147,6 +147,8 @@ def _best_reading(
         present.append(SPACES)
     readings = [reading for mark in present if (reading := Opening(opening, mark)).width > 1]
     best = max(readings, key=Opening.merit, default=None)
+    if best and best.separator == SPACES:
+        best = _unless_names_were_split(name, best, readings, options)
     whole = Opening(opening, ";" if b"," in opening else ",")
     if (
         best is None
@@ -164,3 +166,19 @@ def _best_reading(
             "Use --sep ';' if it is one number, or --skip-rows 1 if the first line is a title."
         )
     return best
+
+
+def _unless_names_were_split(
+    name: str, by_spaces: Opening, readings: list[Opening], options: ReadOptions
+) -> Opening:
+    """Spaces can win just by finding the numbers in names such as Route 66."""
+    clean = [reading for reading in readings if reading is not by_spaces and reading.is_clean]
+    rival = max(clean, key=Opening.merit, default=by_spaces)
+    if rival.separator != "," or rival.body[0] is not rival.rows[0]:
+        return rival
+    if options.decimal:  # with no header, only this can say whether the commas are decimal marks
+        return by_spaces if options.decimal == "," else rival
+    raise DataError(
+        f"{name}, line 1: {excerpt(rival.rows[0].text)} could be split at its commas or at its "
+        "spaces. Use --sep , or --sep space."
+    )

@@ -54,13 +54,14 @@ def candidates(cells: Texts) -> list[str]:
     for shape, formats in _FORMATS.items():
         shaped = matches(cells, f"^{shape}(?:(?:T|,? ){_CLOCK})?$")
         if shaped.mean() > 0.5:
-            example = cells.filter(shaped)[0].as_py()
+            # Failing on a whole sample is slow, so a format must first read some of a few cells.
+            few = cells.filter(shaped)[:: max(len(cells) // 20, 1)]
             scores = {
                 form: np.isfinite(read_dates(cells, form)).mean()
                 for form in formats
-                if form in (ISO, _CLOCKS[0]) or _marks(example).startswith(_marks(form))
+                if form in (ISO, _CLOCKS[0]) or _marks(few[0].as_py()).startswith(_marks(form))
+                if np.isfinite(read_dates(few, form)).any() and _is_likely(cells, form)
             }
-            scores = {form: score for form, score in scores.items() if _is_likely(cells, form)}
             best = max(scores.values(), default=0)
             return [form for form, score in scores.items() if score == best > 0.5]
     return []

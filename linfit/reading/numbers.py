@@ -83,7 +83,8 @@ def is_number(text: str) -> bool:
 def signs_in(cells: Texts, known: str) -> str:
     """The known signs of currency and percent, and then those that the cells add."""
     written = bytes(cells.buffers()[2] or b"")
-    places = {sign: written.find(sign.encode()) for sign in CURRENCY_SIGNS + "%"}
+    possible = "$%" if written.isascii() else CURRENCY_SIGNS + "%"
+    places = {sign: written.find(sign.encode()) for sign in possible}
     found = sorted((sign for sign in places if places[sign] >= 0), key=places.__getitem__)
     return "".join(dict.fromkeys([*known, *found]))
 

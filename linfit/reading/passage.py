@@ -30,11 +30,10 @@ def opens_with_row(data: bytes, layout: Layout) -> bool:
     """Whether there is any filled cell, and the first could not begin a totals row or a header."""
     mark = re.escape(layout.separator.encode())
     cell = re.search(rb'[^\s\x1a"%b][^\r\n"%b]{0,80}' % (mark, mark), data)
-    label = cell[0].decode(errors="ignore").strip() if cell else ""
-    first_name = totals.label_of(layout.names)
-    return (
-        bool(cell) and not totals.may_be_summary(label) and not (first_name and label == first_name)
-    )
+    if not cell:
+        return False
+    label = cell[0].decode(errors="ignore").strip()
+    return not totals.may_be_summary(label) and label != totals.label_of(layout.names)
 
 
 def check_text(data: bytes, file: str, first_line: int) -> None:

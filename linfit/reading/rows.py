@@ -141,9 +141,8 @@ class Converter:
         strays = unread[~numbers.is_missing(cells.take(unread), self.na)]
         if len(strays):
             raise DataError(f"{place(strays[0])}, {_stray(column, cells[strays[0]].as_py())}")
-        for clashing, reason in (
-            () if column.date_format else numbers.unit_clashes(cells, column.signs)
-        ):
+        clashes = () if column.date_format else numbers.unit_clashes(cells, column.signs)
+        for clashing, reason in clashes:
             for row in np.flatnonzero(clashing & ~np.isnan(values))[:1].tolist():
                 value = excerpt(cells[row].as_py())
                 raise DataError(f"{place(row)}, column {column.name}: {value} {reason}")

@@ -56,10 +56,13 @@ def trailing_totals(
             run[index] = label
         elif sum(map(bool, rows[index])) > 1 or len(rows[index]) == 1:  # more than a footnote
             break
-    anchors = (
-        _SURE_TOTAL.fullmatch(x) if sure else not _STATISTIC.fullmatch(x) for x in run.values()
-    )
-    return sorted(run) if any(anchors) else []
+    anchors = [
+        index
+        for index, label in run.items()
+        if (_SURE_TOTAL.fullmatch(label) if sure else not _STATISTIC.fullmatch(label))
+    ]
+    # Above the totals, SD or SE is more likely the last state or country.
+    return sorted(i for i in run if anchors and (i >= min(anchors) or len(run[i]) > 2))
 
 
 def subtotal_pattern(separator: str) -> str:

@@ -210,6 +210,10 @@ def test_files_joined_by_cat_each_lose_their_totals(block_size):
         assert read(part + "\ufeff" + part) == {name: 2 * cells for name, cells in TABLE.items()}
 
 
+def test_a_country_above_the_total_is_no_statistic():
+    assert read("land,y\nNO,1\nSE,2\nTotal,3\nSD,0.7\n") == {"land": ["NO", "SE"], "y": [1, 2]}
+
+
 def test_a_laboratory_footer():
     assert read(CLEAN + "Mean,61.7,4.25\nStd. Dev.,12.6,1\n%RSD,20,24\n") == TABLE
 

@@ -147,7 +147,7 @@ def test_headers_quotes_and_overrides(text, options, table):
         (bytes(range(256)), "binary"),
         ("Lab 1,5\nLab 2,7\n", "--sep , or --sep space"),
         (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
-        (gzip.compress(CLEAN.encode())[:-12], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated"),
         (b"\x1f\x8b" + b"nonsense" * 9, "damaged"),
     ],
 )

@@ -31,7 +31,13 @@ def tuned_for_blocks() -> Iterator[None]:
     # Freeing one large array teaches the C allocator to recycle memory of up to that size, where
     # it would otherwise fault in fresh pages for every block: a fifth of the time of a long read.
     np.empty(_RECYCLED_BYTES, np.uint8)
-    with _blas_lock:  # the blocks keep every core busy already
+    with one_blas_thread():  # the blocks keep every core busy already
+        yield
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    with _blas_lock:
         _blas_limits.append(threadpool_limits(1, "blas"))
     try:
         yield

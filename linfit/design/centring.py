@@ -15,11 +15,12 @@ import numpy as np
 from linfit.arrays import Floats
 from linfit.design.expressions import Expression
 from linfit.design.terms import Design, Term, Variable, numeric_part
+from linfit.extended import power_above
 
 
 def round_centres(mean: Floats, deviation: Floats) -> Floats:
     """Numbers near the means with few significant bits, which therefore subtract exactly."""
-    step = np.ldexp(1.0, np.frexp(deviation)[1] - 4)
+    step = power_above(deviation) / 16
     return np.where(deviation > 0, np.round(mean / step) * step, mean)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.arrays import Floats, Ints, Mask
+from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.design.expressions import evaluate
 from linfit.design.terms import Design
 from linfit.errors import DataError
@@ -16,6 +16,10 @@ from linfit.options import Options
 from linfit.reading.rows import Rows
 
 MISSING_LABELS = ("", "NA", "N/A", "n/a", "null", "NULL")
+
+
+def is_missing_label(labels: Texts, extra: Sequence[str] = ()) -> Mask:
+    return np.asarray(pc.is_in(labels, pa.array([*MISSING_LABELS, *extra])))
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,7 @@ class Screen:
     """Applies --missing, and removes rows of weight 0."""
 
     def __init__(self, design: Design, columns: list[str], options: Options) -> None:
-        self.design, self.policy = design, options.missing
-        self.missing_labels = [*MISSING_LABELS, *options.na]
+        self.design, self.policy, self.na = design, options.missing, options.na
         self.labels = design.label_features if self.policy in ("drop", "error") else []
         self.columns = [*columns, *self.labels]
         never_filled = set(design.response_columns)
@@ -62,10 +65,8 @@ class Screen:
     def apply(self, rows: Rows) -> tuple[Rows, Tally]:
         gaps = np.isnan(rows.values)
         if self.labels:
-            markers = pa.array(self.missing_labels)
-            gaps = np.vstack(
-                [gaps, *(pc.is_in(rows.labels[name], markers) for name in self.labels)]
-            )
+            blanks = (is_missing_label(rows.labels[name], self.na) for name in self.labels)
+            gaps = np.vstack([gaps, *blanks])
         present = np.ones(len(rows), bool)
         if self.design.weights is not None:
             present = evaluate(self.design.weights, rows.numbers) != 0

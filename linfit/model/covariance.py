@@ -4,14 +4,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from linfit.arrays import Floats
 from linfit.design.coding import Placed
 from linfit.design.digest import Observed
 from linfit.design.matrix import Group
-from linfit.design.screening import MISSING_LABELS
+from linfit.design.screening import is_missing_label
 from linfit.design.summary import Summary, merge, summarise
 from linfit.errors import DataError
 from linfit.model.study import Study, residuals
@@ -96,7 +94,7 @@ def _clustered(study: Study, column: str, root: Floats, coefficients: Floats) ->
         filling += scores.T @ scores
     correction = size / (size - 1) * (rows - 1) / (rows - rank)
     notices = []
-    if pc.any(pc.is_in(clusters.labels, pa.array(MISSING_LABELS))).as_py():
+    if is_missing_label(clusters.labels).any():
         notices.append(note("missing-level", f"Rows with no {column} count as a cluster together."))
     return Covariance(_sandwich(root, correction * filling), size - 1, notices)
 
@@ -104,11 +102,8 @@ def _clustered(study: Study, column: str, root: Floats, coefficients: Floats) ->
 def _with_scores(
     column: str, coefficients: Floats, refuse_gaps: bool, seen: Observed, placed: Placed
 ) -> Summary:
-    if (
-        refuse_gaps
-        and (gaps := pc.is_in(seen.rows.labels[column], pa.array(MISSING_LABELS))).true_count
-    ):
-        place = seen.rows.place(pc.index(gaps, True).as_py())
+    if refuse_gaps and (gaps := is_missing_label(seen.rows.labels[column])).any():
+        place = seen.rows.place(int(gaps.argmax()))
         raise DataError(f"{place}, column {column}: the cluster is missing. Fill it in.")
     scores = Group(seen.rows.labels[column], residuals(placed, coefficients))
     return summarise(replace(seen.matrix, groups=[*seen.matrix.groups, scores]), exact=False)

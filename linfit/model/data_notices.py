@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Ints, Texts
 from linfit.design.centring import is_linear
 from linfit.design.expressions import Expression
 from linfit.design.labels import number_labels
-from linfit.design.screening import MISSING_LABELS
+from linfit.design.screening import is_missing_label
 from linfit.design.terms import term_name
 from linfit.model.study import Study
 from linfit.notices import Notice, count, listing, note, option, warning
+from linfit.reading.records import end_to_end
 
 _WARN_ABOVE_SHARE_DROPPED = 0.05
 
@@ -94,11 +94,10 @@ def _hidden_total(study: Study) -> Iterator[Notice]:
 
 def _levels(study: Study) -> Iterator[Notice]:
     with_missing, single = [], []
-    markers = pa.array([*MISSING_LABELS, *study.options.na])
     for term, seen, coded in zip(study.design.grouped, study.summary.levels, study.coding.levels):
         if len(term) > 1:
             continue
-        if pc.any(pc.is_in(seen.labels, markers)).as_py():
+        if is_missing_label(seen.labels, study.options.na).any():
             with_missing.append(term_name(term))
         if not len(coded):
             single.append(term_name(term))
@@ -120,7 +119,7 @@ def _levels(study: Study) -> Iterator[Notice]:
 
 
 def _case_twins(labels: Texts) -> list[str]:
-    written = bytes(labels.buffers()[2] or b"")
+    written = bytes(end_to_end(labels))
     if written.isascii() and written in (written.lower(), written.upper()):  # one case throughout
         return []
     codes, _ = number_labels(pc.utf8_lower(labels))

@@ -40,7 +40,7 @@ def open_file(
     file.layout = replace(file.layout, keeps_places=True, ordinary_labels=ordinary)
     if repeated := [name for name, uses in Counter(titles).items() if uses > 1 and name in needed]:
         raise DataError(
-            f"{source.name}, line {file.layout.line - 1:,}: several columns are named "
+            f"{source.name}, line {file.layout.header_line:,}: several columns are named "
             f"{excerpt(repeated[0])}. Rename all but the one to predict from."
         )
     adopt_kinds(file, _matched(source.name, titles, recipe, needed))

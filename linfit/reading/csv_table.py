@@ -32,7 +32,7 @@ class CsvTable:
         self.size = sum(sizes) if len(sizes) == len(sources) else None
 
         first = CsvFile.open(sources[0], options)
-        self.header_line = None if first.layout.header is None else first.layout.line - 1
+        self.header_line = first.layout.header_line
         self.columns = name_columns(first.layout.names)
         self._opened = {0: first}
         sample = self._sample()

@@ -54,6 +54,10 @@ class Layout:
         """Of the first row."""
         return self.preface.count(b"\n") + 1
 
+    @property
+    def header_line(self) -> int | None:
+        return None if self.header is None else self.line - 1
+
 
 def find_encoding(name: str, head: bytes, whole: bool) -> str:
     """The encoding of a file that begins with `head`, unless it is not text at all."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Mask, Texts
-from linfit.reading.records import matches
+from linfit.reading.records import end_to_end, matches
 
 MISSING = (
     *("", "NA", "N/A", "NaN", "-NaN", "<NA>", "null", "None", "?", "-", "–", "—", ".", "#N/A"),
@@ -62,7 +62,7 @@ def read_numbers(cells: Texts, decimal: str | None) -> Floats:
     valid = matches(cells, f"^{pattern(decimal)}$")
     cells = cells if valid.all() else cells.filter(valid)
     digits = pc.utf8_trim(cells, _ORNAMENTS)
-    written = digits.buffers()[2].to_pybytes() if len(digits) else b""
+    written = bytes(end_to_end(digits))
     for mark in _GROUP_MARKS + ("." if decimal == "," else ","):
         if mark.encode() in written:
             digits = pc.replace_substring(digits, mark, "")
@@ -82,7 +82,7 @@ def is_number(text: str) -> bool:
 
 def signs_in(cells: Texts, known: str) -> str:
     """The known signs of currency and percent, and then those that the cells add."""
-    written = bytes(cells.buffers()[2] or b"")
+    written = bytes(end_to_end(cells))
     possible = "$%" if written.isascii() else CURRENCY_SIGNS + "%"
     places = {sign: written.find(sign.encode()) for sign in possible}
     found = sorted((sign for sign in places if places[sign] >= 0), key=places.__getitem__)

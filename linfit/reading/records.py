@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,14 @@ class Overlong(Exception):
 
 def matches(texts: Texts, pattern: str) -> Mask:
     return np.asarray(pc.match_substring_regex(texts, pattern))
+
+
+def end_to_end(texts: Texts) -> bytes:
+    """The texts as the one run of bytes that they already are, with no copy."""
+    if not len(texts):
+        return b""
+    offsets = np.frombuffer(texts.buffers()[1], np.int32)[texts.offset :]
+    return cast(bytes, (texts.buffers()[2] or b"")[offsets[0] : offsets[len(texts)]])
 
 
 def count_lines(data: bytes) -> int:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from linfit.arrays import Floats, Ints, Mask, Texts
+from linfit.arrays import Floats, Mask, Texts
 from linfit.errors import DataError
 from linfit.notices import FIRST_PLACE, Notice, excerpt, option, warning
 from linfit.reading import dates, numbers
 from linfit.reading.columns import Column
-from linfit.reading.records import matches
+from linfit.reading.records import end_to_end, matches
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Rows:
         values = np.where(np.isnan(self.values), fills[:, None], self.values)
         return Rows(as_frame(values, self.numbers.columns), self.labels, self.place, self.notices)
 
-    def take(self, chosen: Mask | Ints) -> "Rows":
-        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+    def take(self, chosen: Mask) -> "Rows":
+        rows = np.flatnonzero(chosen)
         return Rows(
             as_frame(self.values.take(rows, axis=1), self.numbers.columns),
             {name: labels.take(rows) for name, labels in self.labels.items()},
@@ -176,7 +176,7 @@ def _stray(column: Column, value: str) -> str:
 
 def _clean_labels(cells: Texts) -> Texts:
     """Trimmed, and in one Unicode form. Plain ASCII words, the usual case, cost only a glance."""
-    codes = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    codes = np.frombuffer(end_to_end(cells), np.uint8)
     if codes.min(initial=33) <= 32 or codes.max(initial=0) > 127:
         cells = pc.utf8_trim_whitespace(cells)
     if (

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import orjson
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Texts
+from linfit.reading.records import end_to_end
 
 
 def as_json(document: Any) -> bytes:
@@ -50,17 +51,11 @@ def lines(columns: Sequence[Texts], separator: str) -> bytes:
     if not others:  # an empty line would be no row at all
         last = pc.if_else(pc.equal(last, ""), '""', last)
     ended = pc.binary_join_element_wise(last, "\n", "")
-    return _end_to_end(pc.binary_join_element_wise(*others, ended, separator))
+    return end_to_end(pc.binary_join_element_wise(*others, ended, separator))
 
 
 def _as_texts(values: Any) -> Texts:
     return values if isinstance(values, pa.Array) else pa.array(values, pa.string())
-
-
-def _end_to_end(texts: Texts) -> bytes:
-    """The texts as the one run of bytes that they already are."""
-    offsets = np.frombuffer(texts.buffers()[1], np.int32)[texts.offset :]
-    return cast(bytes, texts.buffers()[2][offsets[0] : offsets[len(texts)]])
 
 
 def json_objects(columns: Mapping[str, Any]) -> bytes:
@@ -71,12 +66,12 @@ def json_objects(columns: Mapping[str, Any]) -> bytes:
         cells = number_cells(values, blank=b"null") if is_number else _as_texts(values)
         if not len(cells):
             return b""
-        codes, quote = np.frombuffer(_end_to_end(cells), np.uint8), "" if is_number else '"'
+        codes, quote = np.frombuffer(end_to_end(cells), np.uint8), "" if is_number else '"'
         if ((codes < 32) | (codes == ord('"')) | (codes == ord("\\"))).any():
             cells = pa.array([orjson.dumps(text)[1:-1].decode() for text in cells.to_pylist()])
         pieces += [f"{before}{orjson.dumps(key).decode()}:{quote}", cells]
         before = f"{quote},"
-    return bytes(_end_to_end(pc.binary_join_element_wise(*pieces, f"{before[:-1]}}},\n", "")))[:-2]
+    return bytes(end_to_end(pc.binary_join_element_wise(*pieces, f"{before[:-1]}}},\n", "")))[:-2]
 
 
 def as_csv(columns: Mapping[str, Any]) -> bytes:

@@ -4,11 +4,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from linfit import progress
 from linfit.arrays import Floats
 from linfit.extended import Extended
+from linfit.parallel import one_blas_thread
 from linfit.solver.distance import Bounded, Estimated, Measured, scaled_error
 from linfit.solver.factor import Factor, factorise
 from linfit.solver.gram import PiecewiseGram
@@ -18,7 +18,7 @@ from linfit.solver.rules import Conjugate, Steps, Textbook
 from linfit.solver.scaling import balancing
 
 DEFAULT_ITERATIONS = 100_000
-_PROMISE = 1e-8
+PROMISE = 1e-8
 _FINE_AIM = 1e-14  # where further digits cost only a few cheap steps
 _ROUGHEST_ESTIMATE = 1e-6  # stopping sooner could miss a flat direction altogether
 _FLAT = 1e-7  # a scaled curvature at which sums in doubles no longer give 8 digits
@@ -46,7 +46,7 @@ class Settings:
 def descend(problem: Problem, factor: Factor | None, settings: Settings) -> Solution:
     # BLAS's idle threads would spin on the core that sparse products need.
     is_sparse = isinstance(problem.gram, PiecewiseGram) and problem.gram.crosses is not None
-    blas = threadpool_limits(1, "blas") if is_sparse else nullcontext()
+    blas = one_blas_thread() if is_sparse else nullcontext()
     with blas, np.errstate(all="ignore"):  # a diverging run may overflow before it is stopped
         return _Descent(problem, factor, settings).run()
 
@@ -79,7 +79,7 @@ class _Descent:
     @property
     def promise(self) -> float:
         """The distance that counts as converged."""
-        return _PROMISE if self.settings.tolerance is None else self.settings.tolerance
+        return PROMISE if self.settings.tolerance is None else self.settings.tolerance
 
     @property
     def aim(self) -> float:

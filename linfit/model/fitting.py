@@ -19,7 +19,7 @@ from linfit.model.study import Study
 from linfit.model.validation import Folds, Validation
 from linfit.notices import Notice, count, enforce, note, warning
 from linfit.solver import normal
-from linfit.solver.descent import Settings, descend
+from linfit.solver.descent import PROMISE, Settings, descend
 from linfit.solver.diagnosis import relation_probes
 from linfit.solver.factor import Factor
 from linfit.solver.problem import Problem, Solution
@@ -96,11 +96,13 @@ class _Solved:
         study, problem, factor, solution = self.study, self.problem, self.factor, self.solution
         options, coefficients = study.options, solution.coefficients
         converged = solution.status != "not-converged"
-        squared_error = study.squared_error(problem, coefficients)
         # Inference holds only at the unpenalised minimum.
-        at_minimum = converged and self._is_near_minimum(squared_error)
-        rank = factor.rank if factor and at_minimum and not self.ridge else None
-        squared_error = 0.0 if rank == problem.rows else squared_error
+        rank = factor.rank if factor and converged and not self.ridge else None
+        is_tight = solution.distance <= PROMISE
+        exact_fit = is_tight and rank == problem.rows
+        squared_error = 0.0 if exact_fit else study.squared_error(problem, coefficients)
+        at_minimum = converged and (is_tight or self._is_near_minimum(squared_error))
+        rank = rank if at_minimum else None
         cost = problem.cost(coefficients, squared_error)
         judged = quality(problem, cost, squared_error, rank, study.summary.log_weights)
 
@@ -162,7 +164,7 @@ class _Solved:
 
     def _is_near_minimum(self, squared_error: float) -> bool:
         """Whether a loose --tol has still left θ within a hundredth of a standard error."""
-        if not self.factor or self.solution.distance <= 1e-8:
+        if not self.factor:
             return True
         return self._excess_error() <= 1e-4 * squared_error / self.problem.rows
 

@@ -108,14 +108,13 @@ def _check_widths(passage: Passage, tidy: Records) -> None:
 
 
 def read_cells(passage: Passage, columns: Sequence[int]) -> list[Texts]:
-    """The given columns of every row, as text."""
+    """The given columns of every row, as text, from a passage that the parser has accepted."""
     if grid := _grid_of_rows(passage):
         return [grid.cells([column]) for column in columns]
     return _parsed_cells(passage, columns)
 
 
 def _grid_of_rows(passage: Passage) -> Grid | None:
-    check_text(passage.data, passage.file, passage.line)
     grid = as_grid(passage)
     return grid if grid and passage.is_row.all() else None
 
@@ -138,6 +137,7 @@ def as_grid(passage: Passage) -> Grid | None:
 
 def all_cells(passage: Passage) -> Texts:
     """Every cell of every row as text, column after column."""
+    check_text(passage.data, passage.file, passage.line)
     if grid := _grid_of_rows(passage):
         return grid.cells(range(grid.width))
     return pa.concat_arrays(_parsed_cells(passage, range(len(passage.layout.names))))

@@ -2,7 +2,7 @@
 
 import os
 
-from linfit.stopping import exit_on_signals
+from linfit.system.signals import exit_on_signals
 
 
 def main() -> None:

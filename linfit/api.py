@@ -1,55 +1,61 @@
 """linfit as plain functions. Keywords mirror the command line's options."""
 
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from linfit.design.passes import Runner, Threads
+from linfit.accumulate.passes import Clock, Runner, Threads
+from linfit.data.csv.dataset import CsvDataset
+from linfit.data.frame import FrameDataset
+from linfit.data.source import Source
 from linfit.errors import UsageError
-from linfit.model import comparison, file, fitting
-from linfit.model.comparison import Comparison
+from linfit.fitting import comparison
+from linfit.fitting import fit as fitting
+from linfit.fitting.comparison import Comparison
+from linfit.fitting.sweep import sweep
+from linfit.keywords import CompareKeywords, FitKeywords, PredictKeywords
+from linfit.model import file
 from linfit.model.model import Model, Place
 from linfit.model.prediction import Prediction
-from linfit.model.study import Study
-from linfit.model.sweep import sweep
 from linfit.notices import pass_on
-from linfit.options import Options, PredictOptions, check_alpha, require
-from linfit.reading.csv_table import CsvTable
-from linfit.reading.frame_table import FrameTable
-from linfit.reading.source import Source
+from linfit.options import FitOptions, PredictOptions, ReadOptions, from_keywords, require
 
 __all__ = ["Comparison", "Model", "compare", "fit", "load", "stream_predictions", "sweep"]
 
 Data = pd.DataFrame | Place | Sequence[Place]
 
 
-def fit(data: Data, **options: Any) -> Model:
+def fit(data: Data, **keywords: Unpack[FitKeywords]) -> Model:
     """Fit a linear regression to a data frame, a CSV file, or several files as one table.
 
     Raises NoAnswer if descent fails, or if `strict` meets a warning.
     """
-    started = time.perf_counter()
-    with _study(data, Options(**options)) as study:
-        model = fitting.fit(study, started)
+    options = from_keywords(FitOptions, keywords, FitKeywords)
+    with _runner(data, options.reading, keywords.get("scheduler")) as runner:
+        model = fitting.fit(runner, options)
     pass_on(model.notices)
     return model
 
 
-def compare(data: Data, alpha: float | Sequence[float] | None = None, **options: Any) -> Comparison:
-    """Solve by the normal equation, by self-tuning descent, and by the textbook rule at each α."""
-    alphas = np.atleast_1d(() if alpha is None else alpha).tolist()
-    checked = Options(**options, method="gd")  # so that a wide file's rows are kept for descent
-    for value in alphas:
-        check_alpha(value)
-    with _study(data, checked) as study:
-        result = comparison.compare(study, alphas)
-    pass_on(result.notices, checked.strict)
+def compare(
+    data: Data, alpha: float | Sequence[float] | None = None, **keywords: Unpack[CompareKeywords]
+) -> Comparison:
+    """Solve by the normal equation, by conjugate gradient, and by the textbook rule at each α."""
+    options = from_keywords(FitOptions, keywords, CompareKeywords)
+    given = replace(options.solver, method="gd")  # so that a wide file's rows are kept for descent
+    textbook = [
+        replace(given, alpha=a) for a in np.atleast_1d(() if alpha is None else alpha).tolist()
+    ]
+    # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
+    rules = [replace(given, no_scale=False), *(textbook or [given] * given.no_scale)]
+    with _runner(data, options.reading, keywords.get("scheduler")) as runner:
+        result = comparison.compare(runner, replace(options, solver=given), rules)
+    pass_on(result.notices, options.strict)
     return result
 
 
@@ -59,25 +65,25 @@ def load(path: Place) -> Model:
 
 
 def stream_predictions(
-    model: Model, data: Sequence[Place | Source], scoring: bool = False, **options: Any
+    model: Model,
+    data: Sequence[Place | Source],
+    scoring: bool = False,
+    **keywords: Unpack[PredictKeywords],
 ) -> Prediction:
     """Predictions block by block, for files of any length."""
-    return Prediction(model, data, PredictOptions(**options), scoring)
+    return Prediction(
+        model, data, from_keywords(PredictOptions, keywords, PredictKeywords), scoring
+    )
 
 
 @contextmanager
-def _study(data: Data, options: Options) -> Iterator[Study]:
-    started = time.perf_counter()
-    portable = replace(options, scheduler=None)  # these travel to the workers; a client cannot
-    with _runner(data, portable, options.scheduler) as runner:
-        yield Study(runner, portable, time.perf_counter() - started)
-
-
-@contextmanager
-def _runner(data: Data, options: Options, scheduler: Any) -> Iterator[Runner]:
+def _runner(data: Data, options: ReadOptions, scheduler: Any) -> Iterator[Runner]:
+    clock = Clock()
     if isinstance(data, pd.DataFrame):
         require(scheduler is None, "A data frame cannot run on a cluster. Give files.")
-        yield Threads(FrameTable(data, options))
+        with clock.while_reading():
+            frame = FrameDataset(data, options)
+        yield Threads(frame, clock)
         return
     places = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
     require(places, "No data was given.")
@@ -86,15 +92,17 @@ def _runner(data: Data, options: Options, scheduler: Any) -> Iterator[Runner]:
         "Standard input can be read only once.",
     )
     if scheduler is None:
-        yield Threads(CsvTable([Source.of(place) for place in places], options))
+        with clock.while_reading():
+            files = CsvDataset([Source.of(place) for place in places], options)
+        yield Threads(files, clock)
         return
     try:
-        from linfit.design.cluster import connect
+        from linfit.accumulate.dask import connect
     except ImportError as error:
         raise UsageError(
             f"--scheduler needs Dask ({error}). In linfit's folder, run: pip install '.[cluster]'"
         ) from None
-    with connect(scheduler, [_shared_path(place) for place in places], options) as cluster:
+    with connect(scheduler, [_shared_path(place) for place in places], options, clock) as cluster:
         yield cluster
 
 

@@ -1,9 +1,6 @@
 """One family of errors. Each message names the cause and the fix."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from linfit.model.model import Model
+from typing import Any
 
 
 class LinfitError(Exception):
@@ -31,7 +28,7 @@ class NoAnswer(LinfitError):
 
     exit_status = 3
 
-    def __init__(self, message: str, model: "Model | None" = None) -> None:
+    def __init__(self, message: str, model: Any = None) -> None:
         super().__init__(message)
         self.model = model
 

@@ -5,14 +5,11 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from linfit.errors import LinfitWarning, NoAnswer
 
-if TYPE_CHECKING:
-    from linfit.model.model import Model
-
-FIRST_PLACE = " First seen: "  # ends the message of a fault that may recur in every block
+FIRST_SEEN = " First seen: "  # ends the message of a fault that may recur in every block
 _MOST_OF_A_CODE = 10
 
 
@@ -33,7 +30,7 @@ def warning(code: str, message: str) -> Notice:
     return Notice(code, "warning", message)
 
 
-def enforce(notices: Iterable[Notice], model: "Model | None" = None) -> None:
+def enforce(notices: Iterable[Notice], model: object = None) -> None:
     """What --strict does."""
     if codes := dict.fromkeys(notice.code for notice in notices if notice.level == "warning"):
         raise NoAnswer(f"--strict makes a warning a failure: {', '.join(codes)}.", model)
@@ -52,7 +49,7 @@ def distinct(notices: Iterable[Notice]) -> list[Notice]:
     """A fault that recurs is told once, at its first place, and each code only a few times."""
     first: dict[str, Notice] = {}
     for notice in notices:
-        first.setdefault(notice.message.partition(FIRST_PLACE)[0], notice)
+        first.setdefault(notice.message.partition(FIRST_SEEN)[0], notice)
     told: Counter[str] = Counter()
     result = []
     for notice in first.values():

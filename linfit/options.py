@@ -1,11 +1,12 @@
-"""Every option as plain data, checked once for the command line and Python alike."""
+"""Every option as frozen data, split by who needs it, and checked once for every interface."""
 
 import codecs
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
+from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from linfit.errors import UsageError
 
@@ -13,14 +14,43 @@ Method = Literal["auto", "normal", "gd"]
 Missing = Literal["auto", "drop", "mean", "error"]
 ErrorKind = Literal["classic", "hc0", "hc1", "hc2", "hc3"]
 Interval = Literal["confidence", "prediction"]
+Options = TypeVar("Options")
 
 MAX_DEGREE = 30
+_DEFAULT_FOLDS = 5
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 def require(holds: object, message: str) -> None:
     if not holds:
         raise UsageError(message)
+
+
+def from_keywords(kind: type[Options], keywords: Mapping[str, Any], schema: Any) -> Options:
+    """Options from a caller's flat keywords, which must be among those of a TypedDict."""
+    known = schema.__annotations__
+    for name in keywords.keys() - known.keys():
+        near = "".join(f" Did you mean {n}?" for n in get_close_matches(name, known, 1))
+        raise UsageError(f"{name} is not an option here.{near}")
+
+    def build(part: Any) -> Any:
+        values = {}
+        for own in fields(part):
+            if is_dataclass(own.type):
+                values[own.name] = build(own.type)
+            elif (value := keywords.get(own.name)) is not None:
+                is_flag = own.type in (bool, bool | None)
+                require(not is_flag or value in (True, False), f"{own.name} takes True or False.")
+                values[own.name] = value
+        return part(**values)
+
+    options: Options = build(kind)
+    return options
+
+
+def _normalise(options: object, **values: object) -> None:
+    """Store values in their one form, while a frozen object is still being made."""
+    vars(options).update(values)
 
 
 def _within(value: Any, low: float, high: float = math.inf, kind: type = Real) -> bool:
@@ -31,15 +61,24 @@ def _within(value: Any, low: float, high: float = math.inf, kind: type = Real) -
     return isinstance(value, kind) and math.isfinite(number) and low <= float(number) <= high
 
 
-def check_alpha(alpha: float | None) -> None:
-    require(_within(alpha, 1e-300), "--alpha takes a number above 0, such as 0.1.")
+def _several(value: Any) -> tuple[Any, ...]:
+    return (value,) if isinstance(value, str | Real) else tuple(value)
 
 
-def _as_list(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | Real) else [] if value is None else list(value)
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, _several(value)))
 
 
-@dataclass(kw_only=True)
+def _require_choice(name: str, value: object, kind: Any) -> None:
+    require(value in get_args(kind), f"--{name} takes {', '.join(get_args(kind))}.")
+
+
+def _require_text(**values: object) -> None:
+    for name, value in values.items():
+        require(isinstance(value, str | None), f"--{name} takes text, such as a column's name.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """Overrides for what linfit would otherwise work out from the file."""
 
@@ -52,9 +91,10 @@ class ReadOptions:
     na: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self.na = [str(text).strip() for text in _as_list(self.na)]
+        _require_text(sep=self.sep, encoding=self.encoding, **{"date-format": self.date_format})
+        _normalise(self, na=tuple(text.strip() for text in _texts(self.na)))
         if self.sep is not None:
-            self.sep = _SEPARATOR_NAMES.get(self.sep, self.sep)
+            _normalise(self, sep=_SEPARATOR_NAMES.get(self.sep, self.sep))
             require(
                 len(self.sep) == 1 and self.sep.isascii() and self.sep not in '"\r\n\0',
                 "--sep takes one ASCII character, or the word tab or space.",
@@ -70,12 +110,12 @@ class ReadOptions:
                 raise UsageError(
                     f"--encoding {self.encoding} is unknown. Try utf-8, cp1252 or utf-16."
                 ) from None
-            self.encoding = codecs.lookup(self.encoding).name
+            _normalise(self, encoding=codecs.lookup(self.encoding).name)
 
 
-@dataclass(kw_only=True)
-class Options(ReadOptions):
-    """What `fit` and `compare` take. Each field mirrors the option of the same name."""
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """Which rows and columns make X and y."""
 
     target: str | None = None
     features: Sequence[str] = ()
@@ -85,103 +125,126 @@ class Options(ReadOptions):
     formula: str | None = None
     no_intercept: bool = False
     weights: str | None = None
-    ridge: float | Literal["auto"] = 0.0
-    standardize: bool = False
     missing: Missing = "auto"
-    method: Method = "auto"
-    alpha: float | None = None
-    no_scale: bool = False
-    init: Sequence[float] | Mapping[str, float] | None = None  # in order, or by term
-    iterations: int | None = None
-    tol: float | None = None
-    se: ErrorKind = "classic"
     cluster: str | None = None
-    cv: int | None = None
-    plot: bool = False  # keep a sample of rows to draw
-    strict: bool = False
-    scheduler: Any = None  # an address, "local", or a Dask client
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        self.features, self.drop, self.categorical = (
-            [str(name) for name in _as_list(names)]
-            for names in (self.features, self.drop, self.categorical)
-        )
-        self.target = None if self.target is None else str(self.target)
-        self.ridge = self.ridge or 0.0
-        if self.init is not None:
-            given: Any = self.init  # perhaps a Series, whose labels may be names or only positions
-            is_named = hasattr(given, "keys") and all(isinstance(k, str) for k in given.keys())  # noqa: SIM118
-            self.init = dict(given) if is_named else _as_list(given)
-        self._check_values()
-        self._check_combinations()
-        self.cv = self.cv and int(self.cv)  # perhaps a numpy integer, and bound for JSON
-        if self.alpha is not None or self.no_scale:
-            self.method = "gd"
-
-    @property
-    def robust(self) -> bool:
-        return self.se != "classic" or self.cluster is not None
-
-    @property
-    def folds(self) -> int:
-        """How many summaries each block makes."""
-        return self.cv or (5 if self.ridge == "auto" else 1)
-
-    def _check_values(self) -> None:
-        for name, kind in ("method", Method), ("missing", Missing), ("se", ErrorKind):
-            choices = get_args(kind)
-            require(getattr(self, name) in choices, f"--{name} takes {', '.join(choices)}.")
+        for name in "features", "drop", "categorical":
+            _normalise(self, **{name: _texts(getattr(self, name))})
+        _normalise(self, target=None if self.target is None else str(self.target))
+        _require_choice("missing", self.missing, Missing)
+        _require_text(weights=self.weights, cluster=self.cluster, formula=self.formula)
         require(
             _within(self.degree, 1, MAX_DEGREE, Integral),
             f"--degree takes a whole number from 1 to {MAX_DEGREE}.",
         )
         require(
+            self.formula is None or not (self.target or self.features or self.degree != 1),
+            "--formula replaces -y, -x and --degree. Give one or the others.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PenaltyOptions:
+    ridge: float | Literal["auto"] = 0.0
+    standardize: bool = False
+
+    def __post_init__(self) -> None:
+        require(
             self.ridge == "auto" or _within(self.ridge, 0, 1e200),
             "--ridge takes a number from 0 to 1e200, or auto.",
         )
-        check_alpha(self.alpha)
-        require(_within(self.tol, 0, 1), "--tol takes a number from 0 to 1, such as 1e-6.")
-        require(
-            _within(self.iterations, 0, kind=Integral), "--iterations takes a whole number from 0."
-        )
-        require(_within(self.cv, 2, kind=Integral), "--cv takes a whole number of folds from 2.")
-        for name in "weights", "cluster", "formula":
-            require(
-                isinstance(getattr(self, name), str | None),
-                f"--{name} takes text, such as a column's name.",
-            )
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.ridge != 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolverOptions:
+    method: Method = "auto"
+    alpha: float | None = None
+    no_scale: bool = False
+    init: Sequence[float] | Mapping[str, float] | None = None  # in order, or by name
+    iterations: int | None = None
+    tol: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.init is not None:
+            given: Any = self.init  # perhaps a Series, whose labels may be names or only positions
+            is_named = hasattr(given, "keys") and all(isinstance(k, str) for k in given.keys())  # noqa: SIM118
+            _normalise(self, init=dict(given) if is_named else _several(given))
         starts = self.init.values() if isinstance(self.init, Mapping) else self.init or ()
         require(
             all(value is not None and _within(value, -1e100, 1e100) for value in starts),
             "--init takes one number for each term, of size below 1e100.",
         )
-
-    def _check_combinations(self) -> None:
+        _require_choice("method", self.method, Method)
+        require(_within(self.alpha, 1e-300), "--alpha takes a number above 0, such as 0.1.")
+        require(_within(self.tol, 0, 1), "--tol takes a number from 0 to 1, such as 1e-6.")
         require(
-            self.formula is None or not (self.target or self.features or self.degree > 1),
-            "--formula replaces -y, -x and --degree. Give one or the others.",
+            _within(self.iterations, 0, kind=Integral), "--iterations takes a whole number from 0."
         )
-        tuning = (self.alpha, self.init, self.iterations, self.tol, self.no_scale or None)
         require(
-            self.method != "normal" or all(setting is None for setting in tuning),
+            self.method != "normal" or not self.steers_descent,
             "--alpha, --no-scale, --init, --iterations and --tol steer gradient descent, "
             "so they cannot apply to --method normal.",
         )
+
+    @property
+    def is_textbook(self) -> bool:
+        return self.alpha is not None or self.no_scale
+
+    @property
+    def steers_descent(self) -> bool:
+        return self.is_textbook or (self.init, self.iterations, self.tol) != (None, None, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InferenceOptions:
+    se: ErrorKind = "classic"
+    cv: int | None = None
+
+    def __post_init__(self) -> None:
+        _require_choice("se", self.se, ErrorKind)
+        require(_within(self.cv, 2, kind=Integral), "--cv takes a whole number of folds from 2.")
+        _normalise(self, cv=self.cv and int(self.cv))  # perhaps numpy's, and bound for JSON
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    """What `fit` and `compare` take. Each field mirrors the option of the same name."""
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    model: ModelOptions = field(default_factory=ModelOptions)
+    penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
+    solver: SolverOptions = field(default_factory=SolverOptions)
+    inference: InferenceOptions = field(default_factory=InferenceOptions)
+    plot: bool = False  # keep a sample of rows to draw
+    strict: bool = False
+
+    def __post_init__(self) -> None:
         require(
-            not (self.robust and self.ridge),
+            not (self.is_robust and self.penalty.is_penalised),
             "A ridge fit has no standard errors, so --se and --cluster cannot apply to it.",
         )
         require(
-            self.cluster is None or self.se in ("classic", "hc1"),
+            not self.model.cluster or self.inference.se in ("classic", "hc1"),
             "--cluster has its own small-sample factor. Leave out --se.",
         )
 
+    @property
+    def is_robust(self) -> bool:
+        return self.inference.se != "classic" or bool(self.model.cluster)
 
-@dataclass(kw_only=True)
-class PredictOptions(ReadOptions):
-    """What `predict` takes."""
+    @property
+    def folds(self) -> int:
+        return self.inference.cv or (_DEFAULT_FOLDS if self.penalty.ridge == "auto" else 1)
 
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions:
+    reading: ReadOptions = field(default_factory=ReadOptions)
     interval: Interval | None = None
     level: float = 0.95
     notes: bool = False
@@ -190,11 +253,16 @@ class PredictOptions(ReadOptions):
     strict: bool = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.keep is not None:
-            self.keep = [str(name) for name in _as_list(self.keep) if name != ""]
-        require(
-            self.interval in (None, *get_args(Interval)),
-            "--interval takes confidence or prediction.",
-        )
-        require(0 < self.level < 1, "--level takes a number between 0 and 1, such as 0.95.")
+            _normalise(self, keep=tuple(filter(None, _texts(self.keep))))
+        if self.interval is not None:
+            _require_choice("interval", self.interval, Interval)
+        _require_text(name=self.name)
+        _require_level(self.level)
+
+
+def _require_level(level: float) -> None:
+    require(
+        _within(level, 0, 1) and 0 < level < 1,
+        "--level takes a number between 0 and 1, such as 0.95.",
+    )

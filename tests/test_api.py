@@ -20,11 +20,19 @@ def test_numpy_numbers_are_numbers():
         (survey(), {"weights": np.ones(300)}),
         (survey(), {"degree": 1.5}),
         (survey(), {"method": "qr"}),
+        (survey(), {"no_intercept": "false"}),
+        (survey(), {"taget": "y"}),
     ],
 )
 def test_misuse_is_a_usage_error(data, options):
     with pytest.raises(linfit.UsageError):
         linfit.fit(data, **options)
+
+
+@pytest.mark.parametrize("options", [{"method": "normal"}, {"se": "hc3"}, {"cv": 3}])
+def test_compare_refuses_what_only_fit_takes(options):
+    with pytest.raises(linfit.UsageError, match=f"{next(iter(options))} is not an option"):
+        linfit.compare(survey(), **options)
 
 
 def test_durations_are_days_and_the_frame_is_untouched():

@@ -6,7 +6,7 @@ from typing import Any
 from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
 from linfit.cli.startup import loading
-from linfit.cli.streams import Plotting, Report, nothing_piped, showing_progress
+from linfit.cli.streams import Plotting, nothing_piped, show, showing_progress
 from linfit.errors import DataError
 from linfit.notices import enforce
 from linfit.options import require
@@ -35,17 +35,11 @@ def compare(files: Files = None, **options: Any) -> None:
     with loading():
         from linfit import api
     from linfit.report.charts import comparison_charts
-    from linfit.report.compare import comparison_columns, comparison_document, comparison_sheets
-    from linfit.report.delimited import as_csv, as_json
+    from linfit.report.compare import comparison_document
 
     with showing_progress():
         result = api.compare(files or ["-"], **shared.given(options))
-    Report(
-        sheets=lambda: comparison_sheets(result),
-        json=lambda: as_json(comparison_document(result)),
-        csv=lambda: as_csv(comparison_columns(result)),
-        notices=result.notices,
-    ).show(format)
+    show(comparison_document(result), format)
     plotting.draw(lambda: comparison_charts(result), format)
     if strict:
         enforce(result.notices)
@@ -55,14 +49,9 @@ def _sweep(format: Format, plotting: Plotting) -> None:
     with loading():
         from linfit import api
     from linfit.report.charts import sweep_charts
-    from linfit.report.compare import sweep_sheets
-    from linfit.report.delimited import as_json, records_as_csv
+    from linfit.report.compare import sweep_document
 
     with showing_progress():
         result = api.sweep()
-    Report(
-        sheets=lambda: sweep_sheets(result),
-        json=lambda: as_json(result),
-        csv=lambda: records_as_csv(result.sweep),
-    ).show(format)
+    show(sweep_document(result), format)
     plotting.draw(lambda: sweep_charts(result), format)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
 from linfit.cli.startup import loading
-from linfit.cli.streams import Plotting, Report, data_files, showing_progress
+from linfit.cli.streams import Plotting, data_files, show, showing_progress
 from linfit.errors import NoAnswer
-from linfit.files import check_output
 from linfit.options import require
+from linfit.system.writing import check_output
 
 if TYPE_CHECKING:
     from linfit.model.model import Model
@@ -58,15 +58,8 @@ def fit(files: Files = None, **options: Any) -> None:
 
 
 def _show(model: "Model", format: Format, plotting: Plotting) -> None:
-    from linfit.model.results import coefficient_table
     from linfit.report.charts import fit_charts
-    from linfit.report.delimited import as_csv
-    from linfit.report.fit import fit_sheets
+    from linfit.report.fit import fit_document
 
-    Report(
-        sheets=lambda: fit_sheets(model),
-        json=model.to_json,
-        csv=lambda: as_csv({"term": model.recipe.coding.names, **coefficient_table(model)}),
-        notices=model.notices,
-    ).show(format)
+    show(fit_document(model), format)
     plotting.draw(lambda: fit_charts(model), format)

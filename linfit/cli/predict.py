@@ -13,23 +13,22 @@ from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
 from linfit.cli.startup import loading
 from linfit.cli.streams import (
-    Report,
     data_files,
     nothing_piped,
-    screen,
+    show,
+    show_tables,
     showing_progress,
     tell_notices,
     write,
 )
-from linfit.files import check_output, replacing
 from linfit.notices import enforce
 from linfit.options import require
-from linfit.report.sheet import draw
+from linfit.system.writing import check_output, replacing
 
 if TYPE_CHECKING:
+    from linfit.data.source import Source
     from linfit.model.model import Model
     from linfit.model.prediction import Prediction
-    from linfit.reading.source import Source
 
 EXAMPLES = (
     "linfit predict model.json new.csv > priced.csv",
@@ -83,8 +82,8 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
 
 def _typed_row(model: "Model", pairs: list[str]) -> "Source":
     """The values of --at as a file of one row, so that they are read like any others."""
-    from linfit.reading.columns import Column, Names
-    from linfit.reading.source import Source
+    from linfit.data.columns import Column, Names
+    from linfit.data.source import Source
 
     known = [column.name for column in model.recipe.inputs]
     names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
@@ -105,20 +104,14 @@ def _rows(prediction: "Prediction", format: Format) -> None:
     from linfit.report.predictions import Writer
 
     writer = Writer(prediction)
-    if format == "table":
-        draw(writer.sheets(), screen())
-        return
-    for data in {"csv": writer.csv, "json": writer.json, "markdown": writer.markdown}[format]():
-        write(data)
+    if format in ("csv", "json"):
+        for data in writer.csv() if format == "csv" else writer.json():
+            write(data)
+    else:
+        show_tables(writer.tables(upright=format == "table"), format)
 
 
 def _score(prediction: "Prediction", format: Format) -> None:
-    from linfit.report.delimited import as_json, records_as_csv
-    from linfit.report.predictions import score_sheets
+    from linfit.report.predictions import score_document
 
-    score = prediction.score()
-    Report(
-        sheets=lambda: score_sheets(score),
-        json=lambda: as_json({**vars(score), "notices": prediction.notices()}),
-        csv=lambda: records_as_csv([score]),
-    ).show(format)
+    show(score_document(prediction.score(), prediction.notices()), format)

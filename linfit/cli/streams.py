@@ -13,15 +13,16 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.text import Text
 
-from linfit import progress
 from linfit.cli.options import Format
-from linfit.files import check_output
 from linfit.notices import Notice
 from linfit.options import require
-from linfit.report import plots
-from linfit.report.sheet import NOTICE_STYLES, Sheet, as_markdown, draw
+from linfit.report.document import Document
+from linfit.report.render import markdown, plots, terminal
+from linfit.report.table import NOTICE_STYLES, Table
 from linfit.report.text import printable, shown
-from linfit.stopping import tidying
+from linfit.system import progress
+from linfit.system.signals import tidying
+from linfit.system.writing import check_output
 
 if TYPE_CHECKING:
     from linfit.report.charts import Chart
@@ -71,24 +72,23 @@ def tell_notices(notices: Iterable[Notice]) -> None:
         tell(f"{notice.level} [{notice.code}]", notice.message, NOTICE_STYLES[notice.level])
 
 
-@dataclass(frozen=True)
-class Report:
-    """One result in each format. Only the one that is asked for is built."""
+def show(document: Document, format: Format) -> None:
+    if format in ("json", "csv"):
+        from linfit.report.render.delimited import as_csv, as_json
 
-    sheets: Callable[[], list[Sheet]]
-    json: Callable[[], bytes]
-    csv: Callable[[], bytes]
-    notices: Sequence[Notice] = ()
+        tell_notices(document.notices)
+        write(as_json(document.json()) if format == "json" else as_csv(document.records()))
+    else:
+        show_tables(document.all_tables(), format)
+    sys.stdout.flush()
 
-    def show(self, format: Format) -> None:
-        if format == "table":
-            draw(self.sheets(), screen())
-        elif format == "markdown":
-            write(as_markdown(self.sheets()).encode())
-        else:
-            tell_notices(self.notices)
-            write(self.json() if format == "json" else self.csv())
-        sys.stdout.flush()
+
+def show_tables(tables: Iterable[Table], format: Format) -> None:
+    if format == "table":
+        terminal.draw(tables, screen())
+        return
+    for text in {"markdown": markdown.render}[format](tables):
+        write(text.encode())
 
 
 @dataclass(frozen=True)

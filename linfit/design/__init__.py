@@ -1,1 +1,1 @@
-"""Columns to terms, and blocks of rows to one summary, on threads or a cluster."""
+"""Formulas and terms, and the model matrix that they make of a block of rows."""

@@ -15,7 +15,7 @@ import numpy as np
 from linfit.arrays import Floats
 from linfit.design.expressions import Expression
 from linfit.design.terms import Design, Term, Variable, numeric_part
-from linfit.extended import power_above
+from linfit.linalg.double_double import power_above
 
 
 def round_centres(mean: Floats, deviation: Floats) -> Floats:
@@ -53,6 +53,12 @@ def shiftable(design: Design, linear_only: bool) -> list[bool]:
         else not linear_only and is_complete(frozenset(term))
         for term in design.terms
     ]
+
+
+def curved_sources(design: Design, shifts: list[bool]) -> set[Expression]:
+    """The sources of shifted powers and products, which need a centre wherever they lie."""
+    terms = (term for term, shift in zip(design.terms, shifts) if shift and not is_linear(term))
+    return {variable.source for term in terms for variable in numeric_part(term)}
 
 
 def is_linear(term: Term) -> bool:

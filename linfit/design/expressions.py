@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from linfit.arrays import Floats
+from linfit.data.rows import Rows
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log": np.log,
@@ -39,13 +39,13 @@ class Call:
 Expression = str | float | Call  # a string is a column's name
 
 
-def evaluate(expression: Expression, numbers: pd.DataFrame) -> Floats:
+def evaluate(expression: Expression, rows: Rows) -> Floats:
     """Its value in each row: not finite where a number is missing or outside a domain."""
     if isinstance(expression, str):
-        return numbers[expression].to_numpy()
+        return rows[expression]
     if not isinstance(expression, Call):
-        return np.full(len(numbers), float(expression))
-    arguments = [evaluate(argument, numbers) for argument in expression.arguments]
+        return np.full(len(rows), float(expression))
+    arguments = [evaluate(argument, rows) for argument in expression.arguments]
     function = FUNCTIONS.get(expression.function) or OPERATORS[expression.function][0]
     with np.errstate(all="ignore"):
         # exp(log(0)) and x^0 would otherwise hide a bad value.

@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from linfit.data.columns import Column, Names
 from linfit.design.expressions import FUNCTIONS, Call, Expression
 from linfit.design.terms import Term, Variable
 from linfit.errors import UsageError
 from linfit.options import MAX_DEGREE
-from linfit.reading.columns import Column, Names
 
 _TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"

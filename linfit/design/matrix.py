@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Texts
+from linfit.data.rows import Rows
 from linfit.design.centring import is_linear
 from linfit.design.expressions import Expression, columns_in, describe, evaluate
 from linfit.design.terms import Design, Term, categories, numeric_part
 from linfit.errors import DataError
-from linfit.reading.rows import Rows
 
 JOINT = "\0"  # between the levels of crossed categories; no cell can hold it
 
@@ -26,7 +25,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Matrix:
+class ModelMatrix:
     dense: Floats  # (d, m): ones, the dense terms, and at training the target
     groups: list[Group]
     weights: Floats | None = None
@@ -38,12 +37,12 @@ class Matrix:
     def weight(self) -> Floats | float:
         return 1.0 if self.weights is None else self.weights
 
-    def take(self, rows: Ints) -> "Matrix":
+    def take(self, rows: Ints) -> "ModelMatrix":
         def part(values: Floats | None) -> Floats | None:
             return None if values is None else values[rows]
 
         groups = [Group(group.labels.take(rows), part(group.values)) for group in self.groups]
-        return Matrix(self.dense.take(rows, axis=1), groups, part(self.weights))
+        return ModelMatrix(self.dense.take(rows, axis=1), groups, part(self.weights))
 
 
 class Encoder:
@@ -60,23 +59,21 @@ class Encoder:
         self._centres = np.array([t[0].centre if p else 0.0 for t, p in pairs])
         self._computed = [row for row, is_plain in enumerate(plain) if not is_plain]
 
-    def encode(self, rows: Rows) -> Matrix:
+    def encode(self, rows: Rows) -> ModelMatrix:
         """X, with a value that is not finite wherever a term is undefined."""
-        if len(rows.numbers.columns):
+        if len(rows.values):
             dense = rows.values.take(self._sources, axis=0)
         else:
             dense = np.empty((len(self._terms), len(rows)))
         if self._centres.any():
             dense -= self._centres[:, None]
         for row in self._computed:
-            values = _product(self._terms[row], rows.numbers)
+            values = _product(self._terms[row], rows)
             dense[row] = 1.0 if values is None else values
-        groups = [
-            Group(_labels(term, rows), _product(term, rows.numbers)) for term in self.design.grouped
-        ]
-        return Matrix(dense, groups)
+        groups = [Group(_labels(term, rows), _product(term, rows)) for term in self.design.grouped]
+        return ModelMatrix(dense, groups)
 
-    def encode_complete(self, rows: Rows) -> Matrix:
+    def encode_complete(self, rows: Rows) -> ModelMatrix:
         """X with its weights, for rows that lack nothing. An undefined value is an error."""
         matrix = self.encode(rows)
         computed = [(self._terms[row], matrix.dense[row]) for row in self._computed[1:]]
@@ -88,21 +85,21 @@ class Encoder:
                 _raise_undefined([v.source for v in numeric_part(term)], values, rows)
         if (expression := self.design.weights) is None:
             return matrix
-        weights = evaluate(expression, rows.numbers)
+        weights = evaluate(expression, rows)
         if not np.isfinite(weights).all():
             _raise_undefined([expression], weights, rows)
         if (weights < 0).any():
             row = int((weights < 0).argmax())
             raise DataError(
-                f"{rows.place(row)}: the weight, {describe(expression)}, is {weights[row]:g}. "
+                f"{rows.location(row)}: the weight, {describe(expression)}, is {weights[row]:g}. "
                 "Weights cannot be negative; a weight of 0 leaves the row out."
             )
-        return Matrix(matrix.dense, matrix.groups, weights)
+        return ModelMatrix(matrix.dense, matrix.groups, weights)
 
 
-def _product(term: Term, numbers: pd.DataFrame) -> Floats | None:
+def _product(term: Term, rows: Rows) -> Floats | None:
     with np.errstate(all="ignore"):
-        factors = [(evaluate(v.source, numbers) - v.centre) ** v.power for v in numeric_part(term)]
+        factors = [(evaluate(v.source, rows) - v.centre) ** v.power for v in numeric_part(term)]
         return reduce(np.multiply, factors) if factors else None
 
 
@@ -113,12 +110,12 @@ def _labels(term: Term, rows: Rows) -> Texts:
 
 def _raise_undefined(sources: list[Expression], values: Floats, rows: Rows) -> None:
     row = int(np.isfinite(values).argmin())
-    numbers = rows.numbers.iloc[[row]]
+    numbers = rows.take(np.array([row]))
     undefined = [source for source in sources if not np.isfinite(evaluate(source, numbers)[0])]
     source = (undefined or sources)[0]
-    where = ", ".join(f"{n} is {numbers[n].iloc[0]:g}" for n in dict.fromkeys(columns_in(source)))
+    where = ", ".join(f"{n} is {numbers[n][0]:g}" for n in dict.fromkeys(columns_in(source)))
     problem = "has no finite value" if undefined else "makes a term too large to hold"
     raise DataError(
-        f"{rows.place(row)}: {describe(source)} {problem} where {where or 'it stands'}. Correct "
+        f"{rows.location(row)}: {describe(source)} {problem} where {where or 'it stands'}. Correct "
         "the row, change the formula, or mark that value as missing with --na."
     )

@@ -55,6 +55,14 @@ class Design:
     def has_intercept(self) -> bool:
         return self.terms[0] == ()
 
+    def matches(self, other: "Design") -> bool:
+        """Whether the two make the same X and y, centres included."""
+        return other is self or (other == self and other._centres == self._centres)
+
+    @cached_property
+    def _centres(self) -> list[float]:
+        return [v.centre for term in (*self.terms, (self.target,)) for v in term]
+
     @cached_property
     def dense(self) -> list[Term]:
         """The terms that are one column of X each."""

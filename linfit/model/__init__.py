@@ -1,1 +1,1 @@
-"""Fitting, and the fitted model: its statistics, its predictions and its file."""
+"""A fitted model, its file and its predictions."""

@@ -9,11 +9,11 @@ import orjson
 import pyarrow as pa
 
 from linfit.arrays import Floats
-from linfit.design.coding import Coding
+from linfit.data.source import Source, read_errors
+from linfit.design.layout import ColumnLayout
 from linfit.design.terms import Design, numeric_part
 from linfit.errors import ModelError
-from linfit.model.results import Facts, Fit, Input, Recipe, coefficient_table, p_of_f
-from linfit.reading.source import Source, read_errors
+from linfit.model.results import Facts, Fit, Input, Recipe
 
 FORMAT, VERSION = "linfit-model", 1
 _MOST_NULLS = 5000  # past this many terms, a table of nothing but nulls is left empty
@@ -41,13 +41,13 @@ class _Stored(Facts):
 
 
 def dump(fit: Fit, timed: bool = True) -> bytes:
-    recipe, coding = fit.recipe, fit.recipe.coding
+    recipe, layout = fit.recipe, fit.recipe.layout
 
     def by_term(values: Floats | None) -> dict[str, float] | None:
-        return None if values is None else dict(zip(coding.names, values.tolist()))
+        return None if values is None else dict(zip(layout.names, values.tolist()))
 
-    is_blank = fit.errors is None and len(coding) > _MOST_NULLS
-    shifted = np.flatnonzero(recipe.coefficients != fit.values)
+    is_blank = fit.std_errors is None and len(layout) > _MOST_NULLS
+    shifted = np.flatnonzero(recipe.phi != fit.coefficients)
     facts = {field.name: getattr(fit, field.name) for field in fields(Facts)}
     if not timed:
         del facts["seconds"]
@@ -58,19 +58,19 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
         "method": fit.method,
         **{
             key: {} if is_blank and key != "theta" else by_term(values)
-            for key, values in coefficient_table(fit).items()
+            for key, values in fit.columns().items()
         },
-        "scaled_theta": by_term(fit.scaled_values),
+        "scaled_theta": by_term(fit.scaled_coefficients),
         **facts,
-        "f_p_value": p_of_f(fit),
+        "f_p_value": fit.f_p_value,
         "recipe": {
             # One line each, since these are for programs and may be long.
             key: orjson.Fragment(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
             for key, value in {
-                "design": {f.name: getattr(coding.design, f.name) for f in fields(Design)},
-                "levels": [levels.to_pylist() for levels in coding.levels],
-                "baselines": [levels.to_pylist() for levels in coding.baselines],
-                "shifted": list(zip(shifted.tolist(), recipe.coefficients[shifted].tolist())),
+                "design": {f.name: getattr(layout.design, f.name) for f in fields(Design)},
+                "levels": [levels.to_pylist() for levels in layout.levels],
+                "baselines": [levels.to_pylist() for levels in layout.baselines],
+                "shifted": list(zip(shifted.tolist(), recipe.phi[shifted].tolist())),
                 "inputs": recipe.inputs,
                 "na": recipe.na,
                 "positions": recipe.positions,
@@ -132,15 +132,15 @@ def _restore(stored: _Stored) -> Fit:
         [pa.array(labels, pa.string()) for labels in groups]
         for groups in (recipe.levels, recipe.baselines)
     )
-    coding = Coding(recipe.design, levels, baselines)
-    _check(stored, coding)
+    layout = ColumnLayout(recipe.design, levels, baselines)
+    _check(stored, layout)
 
     def matrix(rows: list[list[float]] | None) -> Floats | None:
-        if rows is not None and (len(rows) != len(coding) or len(set(map(len, rows))) != 1):
+        if rows is not None and (len(rows) != len(layout) or len(set(map(len, rows))) != 1):
             raise ValueError("its matrices do not match its terms")
         return None if rows is None else np.array(rows, float)
 
-    values = _in_order(stored.theta, coding.names)
+    values = _in_order(stored.theta, layout.names)
     coefficients = values.copy()
     for place, value in recipe.shifted:
         coefficients[place] = value
@@ -148,20 +148,22 @@ def _restore(stored: _Stored) -> Fit:
     return Fit(
         **{field.name: getattr(stored, field.name) for field in fields(Facts)},
         recipe=Recipe(
-            coding, coefficients, recipe.inputs, recipe.na, recipe.positions, root, probes
+            layout, coefficients, recipe.inputs, recipe.na, recipe.positions, root, probes
         ),
-        values=values,
-        errors=_in_order(stored.std_err, coding.names) if stored.df else None,
-        scaled_values=_in_order(stored.scaled_theta, coding.names) if stored.scaled_theta else None,
+        coefficients=values,
+        std_errors=_in_order(stored.std_err, layout.names) if stored.df else None,
+        scaled_coefficients=_in_order(stored.scaled_theta, layout.names)
+        if stored.scaled_theta
+        else None,
     )
 
 
-def _check(stored: _Stored, coding: Coding) -> None:
+def _check(stored: _Stored, layout: ColumnLayout) -> None:
     """What types alone cannot say: that the parts agree with each other."""
-    design, inputs = coding.design, stored.recipe.inputs
+    design, inputs = layout.design, stored.recipe.inputs
     if not design.terms or () in design.terms[1:]:
         raise ValueError("its terms are not those of a model")
-    if not len(design.grouped) == len(coding.levels) == len(coding.baselines):
+    if not len(design.grouped) == len(layout.levels) == len(layout.baselines):
         raise ValueError("its levels do not match its terms")
     if any(not 1 <= v.power <= 1000 for term in design.terms for v in numeric_part(term)):
         raise ValueError("a power is out of range")

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import pandas as pd
 
+from linfit.data.columns import Column, Names, name_columns
+from linfit.data.csv.dataset import adopt_kinds
+from linfit.data.csv.file import CsvFile
+from linfit.data.frame import FrameDataset
+from linfit.data.source import Source
 from linfit.design.expressions import columns_in
 from linfit.errors import DataError
 from linfit.model.results import Recipe
 from linfit.notices import count, excerpt, listing
 from linfit.options import ReadOptions
-from linfit.reading.columns import Column, Names, name_columns
-from linfit.reading.csv_file import CsvFile
-from linfit.reading.csv_table import adopt_kinds
-from linfit.reading.frame_table import FrameTable
-from linfit.reading.source import Source
 
 
 def open_file(
@@ -34,7 +34,7 @@ def open_file(
         titles = _by_position(source.name, len(file.layout.names), recipe)
     # A blank row keeps its place like any other, and so does one whose level sounds like a total.
     few = (
-        labels for labels in (*recipe.coding.levels, *recipe.coding.baselines) if len(labels) < 9999
+        labels for labels in (*recipe.layout.levels, *recipe.layout.baselines) if len(labels) < 9999
     )
     ordinary = file.layout.ordinary_labels.union(*(labels.to_pylist() for labels in few))
     file.layout = replace(file.layout, keeps_places=True, ordinary_labels=ordinary)
@@ -51,12 +51,12 @@ def open_file(
 
 def open_frame(
     frame: pd.DataFrame, recipe: Recipe, needed: Collection[str], options: ReadOptions
-) -> FrameTable:
+) -> FrameDataset:
     titles = [str(title).strip() for title in frame.columns]
     if recipe.positions and list(_lacking(titles, needed)):
-        titles = _by_position(FrameTable.name, len(titles), recipe)
-    columns = _matched(FrameTable.name, titles, recipe, needed)
-    return FrameTable(frame, options, columns)
+        titles = _by_position(FrameDataset.name, len(titles), recipe)
+    columns = _matched(FrameDataset.name, titles, recipe, needed)
+    return FrameDataset(frame, options, columns)
 
 
 def _lacking(titles: Sequence[str], needed: Collection[str]) -> Iterator[str]:
@@ -70,7 +70,7 @@ def _by_position(place: str, width: int, recipe: Recipe) -> list[str]:
             f"{place} has no header, and the model finds its columns by name. Add a first line "
             f"that names {listing([column.name for column in recipe.inputs])}, or use --header."
         )
-    target = set(columns_in(recipe.coding.design.target.source))
+    target = set(columns_in(recipe.layout.design.target.source))
     for names in trained, [name for name in trained if name not in target]:
         if len(names) == width:
             return names

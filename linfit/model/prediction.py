@@ -9,6 +9,11 @@ import numpy as np
 import pandas as pd
 
 from linfit.arrays import Floats
+from linfit.data.columns import Names, unique_names
+from linfit.data.csv.file import CsvFile
+from linfit.data.frame import FrameDataset
+from linfit.data.rows import Block, Rows, Selection
+from linfit.data.source import Source
 from linfit.design.expressions import columns_in, describe, evaluate
 from linfit.errors import DataError
 from linfit.model.new_data import open_file, open_frame
@@ -16,19 +21,14 @@ from linfit.model.predictor import Cause, Predicted, Predictor, cause_notices
 from linfit.model.results import Fit
 from linfit.notices import Notice, distinct, note, warning
 from linfit.options import PredictOptions
-from linfit.parallel import in_parallel
-from linfit.reading.columns import Names, unique_names
-from linfit.reading.csv_file import CsvFile
-from linfit.reading.frame_table import FrameTable
-from linfit.reading.rows import Block, Rows, Selection
-from linfit.reading.source import Source
+from linfit.system.parallel import in_parallel
 
 Rendered = TypeVar("Rendered")
 
 
 @dataclass(frozen=True)
 class Batch:
-    source: CsvFile | FrameTable
+    source: CsvFile | FrameDataset
     block: Block
     rows: Rows
     added: dict[str, Any]  # the new columns, by name
@@ -49,8 +49,9 @@ class Prediction:
     def __init__(
         self, fit: Fit, data: Sequence[Any], options: PredictOptions, scoring: bool = False
     ) -> None:
-        self.fit, self.options = fit, replace(options, na=[*fit.recipe.na, *options.na])
-        design = fit.recipe.coding.design
+        self.fit, self.options = fit, options
+        self._reading = replace(options.reading, na=[*fit.recipe.na, *options.reading.na])
+        design = fit.recipe.layout.design
         numbers = list(design.number_features)
         if options.interval == "prediction":
             numbers += columns_in(design.weights)
@@ -72,22 +73,22 @@ class Prediction:
         taken = [column.name for column in self.passed]
         self.added_names = unique_names([*taken, *added])[len(taken) :]
 
-    def _open(self, data: Any) -> CsvFile | FrameTable:
+    def _open(self, data: Any) -> CsvFile | FrameDataset:
         needed = dict.fromkeys([*self._selection.numbers, *self._selection.labels])
         if isinstance(data, pd.DataFrame):
-            return open_frame(data, self.fit.recipe, needed, self.options)
+            return open_frame(data, self.fit.recipe, needed, self._reading)
         source = data if isinstance(data, Source) else Source.of(data)
-        return open_file(source, self.fit.recipe, needed, self.options)
+        return open_file(source, self.fit.recipe, needed, self._reading)
 
     def batches(self, render: Callable[[Batch], Rendered]) -> Iterator[Rendered]:
         """Each block's predictions, in order. `render` runs on the same threads."""
 
-        def blocks() -> Iterator[tuple[CsvFile | FrameTable, Block]]:
+        def blocks() -> Iterator[tuple[CsvFile | FrameDataset, Block]]:
             for index in range(len(self._rest) + 1):
                 source = self._open(self._rest[index - 1]) if index else self.first
                 yield from ((source, block) for block in source.blocks(self._selection))
 
-        def process(item: tuple[CsvFile | FrameTable, Block]) -> tuple[Rendered, Predicted, Rows]:
+        def process(item: tuple[CsvFile | FrameDataset, Block]) -> tuple[Rendered, Predicted, Rows]:
             rows = item[1].read()
             predicted = self._predictor.predict(rows)
             added = dict(zip(self.added_names, predicted.columns))
@@ -105,7 +106,7 @@ class Prediction:
         """Unweighted, in the units of the predictions, over the rows that have both values."""
 
         def totals(batch: Batch) -> Floats:
-            actual = evaluate(self._predictor.target, batch.rows.numbers)
+            actual = evaluate(self._predictor.target, batch.rows)
             errors = actual - batch.added[self.added_names[0]]
             actual, errors = actual[np.isfinite(errors)], errors[np.isfinite(errors)]
             mean = np.clip(actual.mean(), actual.min(), actual.max()) if len(actual) else 0.0

@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linfit.arrays import Floats, Mask
-from linfit.design.coding import UNSEEN, Placed
+from linfit.data.rows import Rows
 from linfit.design.expressions import Call, Expression, evaluate
+from linfit.design.layout import UNSEEN, CodedMatrix
 from linfit.design.matrix import JOINT, Encoder
 from linfit.design.terms import categories
 from linfit.errors import UsageError
-from linfit.model.planning import DIAGNOSIS_TERMS
+from linfit.inference.distributions import t_critical
 from linfit.model.results import Fit
-from linfit.model.statistics import t_critical
 from linfit.notices import Notice, count, excerpt, listing, note, warning
 from linfit.options import PredictOptions
-from linfit.reading.rows import Rows
 
 _UNDO: dict[str, Callable[[Floats], Floats]] = {
     "log": np.exp,
@@ -81,7 +80,7 @@ class Predicted:
 class Predictor:
     def __init__(self, fit: Fit, columns: list[str], options: PredictOptions) -> None:
         self.fit, self.options, self.columns = fit, options, columns
-        self.recipe, self.design = fit.recipe, fit.recipe.coding.design
+        self.recipe, self.design = fit.recipe, fit.recipe.layout.design
         self.target: Expression = self.design.target.source
         self.undo = None
         if isinstance(self.target, Call) and self.target.function in _UNDO:
@@ -97,12 +96,12 @@ class Predictor:
     def predict(self, rows: Rows) -> Predicted:
         causes, rows = self._screen(rows)
         with np.errstate(all="ignore"):
-            placed = self.recipe.coding.place(self._encoder.encode(rows))
-            centre = placed.fitted(self.recipe.coefficients) + self.design.target.centre
-            for term, places in zip(self.design.grouped, placed.group_places):
+            coded = self.recipe.layout.coded(self._encoder.encode(rows))
+            centre = coded.fitted(self.recipe.phi) + self.design.target.centre
+            for term, places in zip(self.design.grouped, coded.level_columns):
                 kind = "ignored" if self.fit.ridge else "unseen"
                 causes[Cause(kind, ":".join(categories(term)))] = places == UNSEEN
-            columns = [centre, *self._limits(centre, placed, rows, causes)]
+            columns = [centre, *self._limits(centre, coded, rows, causes)]
             columns = [self.undo(column) for column in columns] if self.undo else columns
             lost = np.zeros(len(rows), bool)
             for cause in (cause for cause in causes if cause.kind in ("missing", "unseen")):
@@ -110,14 +109,14 @@ class Predictor:
             causes[Cause("undefined")] = ~(np.isfinite(centre) & np.isfinite(columns[0])) & ~lost
             lost |= causes[Cause("undefined")]
             if self.recipe.probes is not None:
-                causes[Cause("not-estimable")] = placed.squared_lengths(self.recipe.probes) > 1
+                causes[Cause("not-estimable")] = coded.squared_lengths(self.recipe.probes) > 1
         for cause in (cause for cause in causes if _KINDS[cause.kind][0] != "unpredicted"):
             causes[cause] = causes[cause] & ~lost
         causes = {cause: mask for cause, mask in causes.items() if mask.any()}
         added: list[Any] = [np.where(lost, np.nan, column) for column in columns]
         if self.options.notes:
             added.append(_notes(causes, len(rows)))
-        return Predicted(added, causes, lambda cause, row: self._example(cause, placed, row))
+        return Predicted(added, causes, lambda cause, row: self._example(cause, coded, row))
 
     def _screen(self, rows: Rows) -> tuple[dict[Cause, Mask], Rows]:
         """Missing and extrapolated numbers, and the rows with means filled in."""
@@ -133,35 +132,37 @@ class Predictor:
         return causes, rows
 
     def _limits(
-        self, centre: Floats, placed: Placed, rows: Rows, causes: dict[Cause, Mask]
+        self, centre: Floats, coded: CodedMatrix, rows: Rows, causes: dict[Cause, Mask]
     ) -> list[Floats]:
-        root, freedom = self.recipe.covariance_root, self.fit.df
-        if not self.options.interval or root is None or not freedom:
+        root, df = self.recipe.covariance_root, self.fit.df
+        if not self.options.interval or root is None or not df:
             return []
-        variance = placed.squared_lengths(root)
+        variance = coded.squared_lengths(root)
         if self.options.interval == "prediction":
-            weights = evaluate(
-                1.0 if self.design.weights is None else self.design.weights, rows.numbers
-            )
+            weights = evaluate(1.0 if self.design.weights is None else self.design.weights, rows)
             causes[Cause("weight")] = ~(weights > 0)
             variance += np.square(self.fit.sigma or 0.0) / np.where(weights > 0, weights, np.nan)
-        margin = t_critical(self.options.level, freedom) * np.sqrt(variance)
+        margin = t_critical(self.options.level, df) * np.sqrt(variance)
         return [centre - margin, centre + margin]
 
-    def _example(self, cause: Cause, placed: Placed, row: int) -> str:
+    def _example(self, cause: Cause, coded: CodedMatrix, row: int) -> str:
         if cause.kind not in ("unseen", "ignored"):
             return ""
         names = [":".join(categories(term)) for term in self.design.grouped]
-        label = placed.matrix.groups[names.index(cause.column)].labels[row].as_py()
+        label = coded.matrix.groups[names.index(cause.column)].labels[row].as_py()
         return f", such as {excerpt(label.replace(JOINT, ':'))}"
 
 
 def _why_no_intervals(fit: Fit) -> str:
     if fit.ridge:
         return "a ridge fit has no standard errors. Fit again without --ridge"
-    if len(fit.values) > DIAGNOSIS_TERMS:
-        return f"they are kept for up to {DIAGNOSIS_TERMS} terms, and it has {len(fit.values):,}"
-    return "it has no rows to spare" if fit.converged else "its descent had not converged"
+    if not fit.converged:
+        return "its descent had not converged"
+    if fit.df or fit.rank is None:
+        return f"with {len(fit.coefficients):,} terms, their covariance is too large to keep"
+    if fit.rank < fit.rows_used:
+        return "its descent stopped too far from the minimum. Fit again with a smaller --tol"
+    return "it has no rows to spare"
 
 
 def _phrase(cause: Cause) -> str:

@@ -3,20 +3,33 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-
 from linfit.arrays import Floats
-from linfit.design.coding import Coding
-from linfit.model.statistics import Quality, f_p_value, t_critical, t_p_values
-from linfit.model.validation import Validation
+from linfit.data.columns import Column, Kind
+from linfit.design.layout import ColumnLayout
+from linfit.inference.distributions import coefficient_table, f_p_value
 from linfit.notices import Notice
-from linfit.reading.columns import Kind
+
+
+@dataclass(frozen=True)
+class Validation:
+    folds: int
+    rmse: float | None
+    r2: float | None
+    unscored: int  # rows that the other folds do not determine
 
 
 @dataclass(frozen=True, kw_only=True)
-class Facts(Quality):
-    """The fields that stand in the model file just as they are."""
+class Facts:
+    """The fields that stand in the model file just as they are. None is undefined."""
 
+    cost: float
+    rmse: float
+    r2: float | None  # about the mean, or about 0 if there is no intercept
+    adj_r2: float | None = None
+    sigma: float | None = None
+    f: float | None = None
+    aic: float | None = None
+    bic: float | None = None
     target: str
     method: Literal["normal", "gd"]
     method_reason: str | None  # if --method auto chose it
@@ -48,13 +61,19 @@ class Input:
     low: float | None = None
     high: float | None = None
 
+    @staticmethod
+    def of_numbers(name: str, column: Column | None, low: float, high: float) -> "Input":
+        column = column or Column(name)  # the row's number is in no column
+        kind: Kind = "date" if column.kind == "date" else "number"
+        return Input(name, kind, column.decimal, column.date_format, low, high)
+
 
 @dataclass(frozen=True)
 class Recipe:
     """What prediction needs. It works on the shifted terms, in which no digits cancel."""
 
-    coding: Coding
-    coefficients: Floats  # φ
+    layout: ColumnLayout
+    phi: Floats
     inputs: list[Input]
     na: list[str]  # markers for missing values
     positions: list[str] | None  # every column of a training file that had no header
@@ -65,29 +84,18 @@ class Recipe:
 @dataclass(frozen=True, kw_only=True)
 class Fit(Facts):
     recipe: Recipe = field(repr=False)
-    values: Floats = field(repr=False)  # θ
-    errors: Floats | None = field(repr=False)  # its standard errors; NaN for a redundant term
-    scaled_values: Floats | None = field(repr=False)  # θ on the textbook rule's scaled features
+    coefficients: Floats = field(repr=False)  # θ
+    std_errors: Floats | None = field(repr=False)  # its standard errors; NaN for a redundant term
+    scaled_coefficients: Floats | None = field(
+        repr=False
+    )  # θ on the textbook rule's scaled features
 
+    @property
+    def f_p_value(self) -> float | None:
+        if self.f is None or not self.df or not self.rank:
+            return None
+        return f_p_value(self.f, self.rank - self.recipe.layout.design.has_intercept, self.df)
 
-def coefficient_table(fit: Fit) -> dict[str, Floats]:
-    """θ, its standard error, t, p and 95% limits. NaN is undefined."""
-    errors = t_values = p_values = margins = np.full(len(fit.values), np.nan)
-    if fit.errors is not None and fit.df:
-        errors = fit.errors
-        t_values = fit.values / np.where(errors > 0, errors, np.nan)
-        p_values, margins = t_p_values(t_values, fit.df), t_critical(0.95, fit.df) * errors
-    return {
-        "theta": fit.values,
-        "std_err": errors,
-        "t_value": t_values,
-        "p_value": p_values,
-        "lower": fit.values - margins,
-        "upper": fit.values + margins,
-    }
-
-
-def p_of_f(fit: Fit) -> float | None:
-    if fit.f is None or not fit.df or not fit.rank:
-        return None
-    return f_p_value(fit.f, fit.rank - fit.recipe.coding.design.has_intercept, fit.df)
+    def columns(self) -> dict[str, Floats]:
+        """θ, its standard error, t, p and limits. NaN is undefined."""
+        return coefficient_table(self.coefficients, self.std_errors, self.df)

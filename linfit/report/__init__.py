@@ -1,1 +1,1 @@
-"""Tables, plots and machine formats."""
+"""Results as generic tables and charts. `render` draws them in each format."""

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from linfit.arrays import Floats
+from linfit.data.rows import Rows
 from linfit.design.expressions import evaluate
 from linfit.design.matrix import Encoder
-from linfit.model.comparison import Comparison
+from linfit.fitting.comparison import Comparison
+from linfit.fitting.sweep import Sweep
 from linfit.model.model import Model
-from linfit.model.sweep import Sweep
-from linfit.reading.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -34,19 +33,18 @@ class Chart:
 
 
 def fit_charts(model: Model) -> list[Chart]:
-    assert model.specimen, "only a fit made with plot=True keeps rows to draw"
-    design, numbers = model.recipe.coding.design, model.specimen.numbers
-    actual = evaluate(design.target.source, numbers)
-    fitted = _fitted(model, Rows(numbers, model.specimen.labels, str))
+    assert model.sample, "only a fit made with plot=True keeps rows to draw"
+    design, rows = model.recipe.layout.design, model.sample
+    actual, fitted = evaluate(design.target.source, rows), _fitted(model, rows)
     sample = (
         f" ({len(actual):,} of {model.rows_used:,} rows)" if len(actual) < model.rows_used else ""
     )
     predicted = f"predicted {model.target}"
     if len(design.number_features) == 1 and not design.grouped:
         (name,) = design.number_features
-        x = numbers[name].to_numpy()
+        x = rows[name]
         grid = np.linspace(x.min(), x.max(), 200)
-        curve = _fitted(model, Rows(pd.DataFrame({name: grid}), {}, str))
+        curve = _fitted(model, Rows({name: 0}, grid[None], {}))
         series = [Series("data", x, actual), Series("fit", grid, curve, joined=True)]
         first = Chart(f"The data and the fit{sample}", name, model.target, series)
     else:
@@ -65,10 +63,10 @@ def fit_charts(model: Model) -> list[Chart]:
 
 
 def _fitted(model: Model, rows: Rows) -> Floats:
-    coding = model.recipe.coding
-    matrix = Encoder(coding.design, list(rows.numbers.columns), with_target=False).encode(rows)
+    layout = model.recipe.layout
+    matrix = Encoder(layout.design, list(rows.index), with_target=False).encode(rows)
     with np.errstate(all="ignore"):
-        return coding.place(matrix).fitted(model.recipe.coefficients) + coding.design.target.centre
+        return layout.coded(matrix).fitted(model.recipe.phi) + layout.design.target.centre
 
 
 def _curve(label: str, steps: list[int], costs: list[float]) -> Series:

@@ -2,32 +2,48 @@
 
 from typing import Any
 
-from linfit.model.comparison import Comparison, Run
-from linfit.model.sweep import Sweep
+from linfit.fitting.comparison import Comparison, Run
+from linfit.fitting.sweep import Sweep
 from linfit.notices import count
+from linfit.report.document import Document, as_columns
 from linfit.report.fit import terms_to_show
-from linfit.report.sheet import Sheet, notice_sheets
+from linfit.report.table import Table
 from linfit.report.text import duration, number
 
 _RUN_FIELDS = ("method", "alpha", "status", "cost", "seconds", "iterations", "digits")
 
 
-def comparison_sheets(comparison: Comparison) -> list[Sheet]:
+def comparison_document(comparison: Comparison) -> Document:
     runs = comparison.methods
-    places, names, caption = terms_to_show(runs[0].coding)
+    return Document(
+        tables=lambda: _comparison_tables(comparison),
+        records=lambda: {name: [getattr(run, name) for run in runs] for name in _RUN_FIELDS},
+        json=lambda: _comparison_json(comparison),
+        notices=comparison.notices,
+        verdict=comparison.verdict,
+    )
+
+
+def _comparison_tables(comparison: Comparison) -> list[Table]:
+    runs = comparison.methods
+    positions, names, caption = terms_to_show(runs[0].layout)
     labels, numbers = [run.label for run in runs], range(1, len(runs) + 1)
     theta = [
-        [name, *("" if run.values is None else number(float(run.values[place])) for run in runs)]
-        for name, place in zip(names, places)
+        [
+            name,
+            *(
+                "" if run.coefficients is None else number(float(run.coefficients[position]))
+                for run in runs
+            ),
+        ]
+        for name, position in zip(names, positions)
     ]
     outcomes = zip(("status", "cost J", "steps", "time", "digits agreed"), *map(_outcome, runs))
     read, diagnosis = (duration(comparison.seconds[work]) for work in ("read", "diagnosis"))
     shared = f"Shared: {read} reading {count(comparison.rows_used, 'row')}, {diagnosis} diagnosis."
     return [
-        Sheet("θ by method", theta, ["term", *labels], numbers, caption=caption),
-        Sheet("Runs", list(outcomes), ["", *labels], numbers, caption=shared),
-        *notice_sheets(comparison.notices),
-        Sheet("Verdict", [[comparison.verdict]]),
+        Table("θ by method", theta, ["term", *labels], numbers, caption=caption),
+        Table("Runs", list(outcomes), ["", *labels], numbers, caption=shared),
     ]
 
 
@@ -36,13 +52,13 @@ def _outcome(run: Run) -> list[str]:
     return [run.status, number(run.cost), steps, duration(run.seconds), number(run.digits, 3)]
 
 
-def comparison_document(comparison: Comparison) -> dict[str, Any]:
+def _comparison_json(comparison: Comparison) -> dict[str, Any]:
     methods = [
         {
             **{name: getattr(run, name) for name in _RUN_FIELDS},
             "theta": None
-            if run.values is None
-            else dict(zip(run.coding.names, run.values.tolist())),
+            if run.coefficients is None
+            else dict(zip(run.layout.names, run.coefficients.tolist())),
         }
         for run in comparison.methods
     ]
@@ -50,12 +66,16 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
     return {"methods": methods, **{name: getattr(comparison, name) for name in rest}}
 
 
-def comparison_columns(comparison: Comparison) -> dict[str, list[Any]]:
-    """One row for each method."""
-    return {name: [getattr(run, name) for run in comparison.methods] for name in _RUN_FIELDS}
+def sweep_document(sweep: Sweep) -> Document:
+    return Document(
+        tables=lambda: [_sweep_table(sweep)],
+        records=lambda: as_columns(sweep.sweep),
+        json=lambda: sweep,
+        verdict=sweep.verdict,
+    )
 
 
-def sweep_sheets(sweep: Sweep) -> list[Sheet]:
+def _sweep_table(sweep: Sweep) -> Table:
     rows = [
         [
             f"{timing.features:,}",
@@ -74,7 +94,4 @@ def sweep_sheets(sweep: Sweep) -> list[Sheet]:
         "Measured times, then operations in theory. The features are independent, which is "
         "descent's best case."
     )
-    return [
-        Sheet(title, rows, headers, range(len(headers)), caption=caption),
-        Sheet("Verdict", [[sweep.verdict]]),
-    ]
+    return Table(title, rows, headers, range(len(headers)), caption=caption)

@@ -3,49 +3,56 @@
 import numpy as np
 
 from linfit.arrays import Ints
-from linfit.design.coding import Coding, level_names
+from linfit.design.layout import ColumnLayout, level_names
 from linfit.design.terms import term_name
 from linfit.model.model import Model
-from linfit.model.results import coefficient_table, p_of_f
 from linfit.notices import count
-from linfit.report.sheet import Sheet, notice_sheets
+from linfit.report.document import Document
+from linfit.report.table import Table
 from linfit.report.text import duration, number, p_value
 
 _LONG_TABLE, _MOST_NUMERIC = 60, 50
 
 
-def fit_sheets(model: Model) -> list[Sheet]:
-    return [_theta(model), _quality(model), *notice_sheets(model.notices)]
+def fit_document(model: Model) -> Document:
+    return Document(
+        tables=lambda: [_theta(model), _quality(model)],
+        records=lambda: {"term": model.recipe.layout.names, **model.columns()},
+        json=model.to_json,
+        notices=model.notices,
+    )
 
 
-def terms_to_show(coding: Coding) -> tuple[Ints, list[str], str]:
-    """The places and names for a θ table, and a caption that accounts for any others."""
-    if len(coding) <= _LONG_TABLE:
-        return np.arange(len(coding)), coding.names, ""
-    design = coding.design
-    dense = coding.dense_places[coding.dense_places >= 0]
+def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
+    """The positions and names for a θ table, and a caption that accounts for any others."""
+    if len(layout) <= _LONG_TABLE:
+        return np.arange(len(layout)), layout.names, ""
+    design = layout.design
+    dense = layout.dense_columns[layout.dense_columns >= 0]
     shown = dense[: _MOST_NUMERIC if len(dense) > _LONG_TABLE else None]
     hidden = (
         [count(len(dense) - len(shown), "more numeric term")] if len(dense) > len(shown) else []
     )
     hidden += [
         f"{term_name(term)} ({count(len(levels), 'level')})"
-        for term, levels in zip(design.grouped, coding.levels)
+        for term, levels in zip(design.grouped, layout.levels)
     ]
     caption = f"Not shown: {', '.join(hidden)}. For every term, use --format csv or --format json."
-    return shown, [term_name(coding.term_at(place)) for place in shown], caption
+    return shown, [term_name(layout.term_at(position)) for position in shown], caption
 
 
-def _theta(model: Model) -> Sheet:
-    coding = model.recipe.coding
-    places, names, caption = terms_to_show(coding)
-    table = {key: values[places].tolist() for key, values in coefficient_table(model).items()}
+def _theta(model: Model) -> Table:
+    layout = model.recipe.layout
+    positions, names, caption = terms_to_show(layout)
+    table = {key: values[positions].tolist() for key, values in model.columns().items()}
     redundant = set(model.redundant)
     columns = {"term": names, "θ": [number(value) for value in table["theta"]]}
-    if model.scaled_values is not None:
-        columns["θ, scaled"] = [number(value) for value in model.scaled_values[places].tolist()]
+    if model.scaled_coefficients is not None:
+        columns["θ, scaled"] = [
+            number(value) for value in model.scaled_coefficients[positions].tolist()
+        ]
     optional = []
-    if model.errors is not None:
+    if model.std_errors is not None:
         first = len(columns)
         optional = [[first + 3, first + 4], [first + 1], [first + 2], [first]]
         columns |= {
@@ -58,18 +65,18 @@ def _theta(model: Model) -> Sheet:
     columns["term"] = [f"{name} (redundant)" if name in redundant else name for name in names]
     baselines = [
         level_names(term, labels)[0].as_py()
-        for term, labels in zip(coding.design.grouped, coding.baselines)
+        for term, labels in zip(layout.design.grouped, layout.baselines)
         if len(term) == 1 and len(labels) and not caption
     ]
     if baselines:
         caption = f"Levels are measured against {', '.join(baselines)}."
     rows = list(zip(*columns.values()))
     title = f"Coefficients for {model.target}"
-    return Sheet(title, rows, list(columns), range(1, len(columns)), optional, caption)
+    return Table(title, rows, list(columns), range(1, len(columns)), optional, caption)
 
 
-def _quality(model: Model) -> Sheet:
-    centred = "" if model.recipe.coding.design.has_intercept else " (uncentred)"
+def _quality(model: Model) -> Table:
+    centred = "" if model.recipe.layout.design.has_intercept else " (uncentred)"
     dropped = f"{model.rows_used:,} used, {model.rows_dropped:,} dropped"
     rows = [
         ("cost J", number(model.cost)),
@@ -80,7 +87,7 @@ def _quality(model: Model) -> Sheet:
         "sigma": model.sigma is not None
         and f"{number(model.sigma)} on {model.rows_used - (model.rank or 0):,} df",
         "F": model.f is not None
-        and _joined(number(model.f, 5), _named("p", p_value(p_of_f(model)))),
+        and _joined(number(model.f, 5), _named("p", p_value(model.f_p_value))),
         "AIC, BIC": _joined(number(model.aic), number(model.bic)),
         "errors": model.se != "classic" and model.df and f"{model.se}, t on {model.df:,} df",
         "ridge λ": model.ridge and number(model.ridge),
@@ -93,7 +100,7 @@ def _quality(model: Model) -> Sheet:
     if model.seconds:
         read, solve = duration(model.seconds["read"]), duration(model.seconds["solve"])
         rows.append(("time", f"{read} reading, {solve} solving"))
-    return Sheet("Fit", rows)
+    return Table("Fit", rows)
 
 
 def _method(model: Model) -> str:

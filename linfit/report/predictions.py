@@ -10,15 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Texts
+from linfit.data.csv.cells import read_cells
+from linfit.data.csv.file import CsvFile
+from linfit.data.csv.parsing import CsvBlock
+from linfit.data.csv.records import SPACES, Records
 from linfit.errors import DataError
 from linfit.model.prediction import Batch, Prediction, Score
-from linfit.notices import listing
-from linfit.reading.cells import read_cells
-from linfit.reading.csv_file import CsvFile
-from linfit.reading.parsing import CsvBlock
-from linfit.reading.records import SPACES, Records
-from linfit.report.delimited import inert, json_objects, lines, number_cells, quoted
-from linfit.report.sheet import Sheet, markdown_row
+from linfit.notices import Notice, listing
+from linfit.report.document import Document, as_columns
+from linfit.report.render.delimited import inert, json_objects, lines, number_cells, quoted
+from linfit.report.table import Table
 from linfit.report.text import number
 
 TABLE_ROWS = 1000
@@ -47,10 +48,10 @@ class Writer:
         lacking = [column.name for column in self.passed if column.name not in position]
         if lacking or (self.prediction.options.keep is None and len(position) > len(self.passed)):
             raise DataError(
-                f"{batch.block.passage.file} does not have the columns of {self.first.source.name} "
+                f"{batch.block.raw.file} does not have the columns of {self.first.source.name} "
                 f"({listing(self.titles)}). Choose ones that both have with --keep."
             )
-        return read_cells(batch.block.passage, [position[column.name] for column in self.passed])
+        return read_cells(batch.block.raw, [position[column.name] for column in self.passed])
 
     def _passes_whole(self, file: object) -> bool:
         return (
@@ -77,9 +78,9 @@ class Writer:
     def _csv_rows(self, batch: Batch) -> bytes:
         assert isinstance(batch.block, CsvBlock)
         if self._passes_whole(batch.source):
-            passage = batch.block.passage
-            text = _without_excess(passage.records, len(self.passed))
-            passed = [text if len(text) == len(batch.rows) else text.filter(passage.is_row)]
+            raw = batch.block.raw
+            text = _without_excess(raw.records, len(self.passed))
+            passed = [text if len(text) == len(batch.rows) else text.filter(raw.is_row)]
         else:
             passed = [quoted(cells, self.separator) for cells in self._cells(batch)]
         return lines([*passed, *map(self._added_cells, batch.added.values())], self.separator)
@@ -108,28 +109,19 @@ class Writer:
         rows = zip(*passed, *(values.tolist() for values in batch.added.values()))
         return [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
 
-    def markdown(self) -> Iterator[bytes]:
+    def tables(self, upright: bool) -> Iterator[Table]:
+        """One table, a bounded number of rows at a time. A lone row may be turned `upright`."""
         headers = [*self.titles, *self.prediction.added_names]
-        yield (markdown_row(headers) + "\n" + "| --- " * len(headers) + "|\n").encode()
+        numbers = [j for j in range(len(self.titles), len(headers)) if headers[j] != "notes"]
+        begun = False
         for rows in self.prediction.batches(self._readable):
-            yield "".join(markdown_row(row) + "\n" for row in rows).encode()
-
-    def sheets(self) -> Iterator[Sheet]:
-        """Tables of a bounded number of rows. One row alone reads better on its side."""
-        headers = [*self.titles, *self.prediction.added_names]
-        numbers = [j for j, name in enumerate(headers) if name != "notes"]
-        for rows in self.prediction.batches(self._readable):
-            if len(rows) == 1:
-                yield Sheet(
-                    "",
-                    list(zip(headers, rows[0])),
-                    numbers=[] if self.prediction.options.notes else [1],
-                )
+            if upright and len(rows) == 1 and not begun:
+                aligned = [] if self.prediction.options.notes else [1]
+                yield Table("", list(zip(headers, rows[0])), numbers=aligned)
                 continue
             for start in range(0, len(rows), TABLE_ROWS):
-                yield Sheet(
-                    "", rows[start : start + TABLE_ROWS], headers, numbers[len(self.titles) :]
-                )
+                yield Table("", rows[start : start + TABLE_ROWS], headers, numbers, continues=begun)
+                begun = True
 
 
 def _without_excess(records: Records, width: int) -> Texts:
@@ -146,7 +138,11 @@ def _without_excess(records: Records, width: int) -> Texts:
     return text
 
 
-def score_sheets(score: Score) -> list[Sheet]:
+def score_document(score: Score, notices: list[Notice]) -> Document:
     names = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "cost": "cost J"}
     rows = [(name, number(getattr(score, key))) for key, name in names.items()]
-    return [Sheet("Score", [*rows, ("rows", f"{score.rows:,}")], numbers=[1])]
+    return Document(
+        tables=lambda: [Table("Score", [*rows, ("rows", f"{score.rows:,}")], numbers=[1])],
+        records=lambda: as_columns([score]),
+        json=lambda: {**vars(score), "notices": notices},
+    )

@@ -40,11 +40,6 @@ def shown(text: str, encoding: str) -> str:
     return encodable(printable(text), encoding)
 
 
-def markdown(text: str) -> str:
-    escaped = re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
-    return escaped.replace("\n", "<br>")
-
-
 def number(value: float | None, digits: int = 7) -> str:
     """So many significant digits, but every digit before the point. Blank if undefined."""
     if value is None or math.isnan(value):

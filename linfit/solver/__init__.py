@@ -1,1 +1,1 @@
-"""The normal equation, gradient descent, and the diagnosis of dependence. Arrays only."""
+"""One file for each algorithm, behind the `Solver` interface in problem.py. Arrays only."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linfit.arrays import Floats, Ints, Mask
-from linfit.extended import Extended, SparseMatrix
+from linfit.linalg.double_double import DoubleDouble, SparseMatrix
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,12 @@ class Basis:
 
     rows: Ints
     columns: Ints
-    values: Extended
+    values: DoubleDouble
     inverse_signs: Floats  # shifting back is the same expansion with some signs changed
+
+    @staticmethod
+    def identity() -> "Basis":
+        return Basis(np.arange(0), np.arange(0), DoubleDouble.of(np.zeros(0)), np.zeros(0))
 
     @property
     def transposed(self) -> "Basis":
@@ -34,12 +38,12 @@ class Basis:
         """Only a model with an intercept, which is term 0, has any entries."""
         return self._only(self.rows != 0)
 
-    def among(self, places: Ints) -> "Basis":
-        """For the terms at these places alone, renumbered from 0."""
-        part = self._only(np.isin(self.columns, places))
-        return replace(
-            part, rows=places.searchsorted(part.rows), columns=places.searchsorted(part.columns)
-        )
+    def among(self, columns: Ints) -> "Basis":
+        """For these columns of X alone, renumbered in the order given."""
+        part = self._only(np.isin(self.columns, columns) & np.isin(self.rows, columns))
+        number = np.zeros(columns.max(initial=0) + 1, int)
+        number[columns] = np.arange(len(columns))
+        return replace(part, rows=number[part.rows], columns=number[part.columns])
 
     def _only(self, kept: Mask) -> "Basis":
         return Basis(
@@ -54,11 +58,13 @@ class Basis:
         np.add.at(result, self.rows, (self.values.high * operand[self.columns].T).T)
         return result
 
-    def times_precisely(self, vector: Extended) -> Extended:
+    def times_precisely(self, vector: DoubleDouble) -> DoubleDouble:
         if not len(self.rows):
             return vector
-        # Few places take part, perhaps among a million, so work on those alone.
-        places, entries = np.unique([self.rows, self.columns], return_inverse=True)
-        part, result = vector[places], vector.parts
-        result[:, places] = (part + SparseMatrix(entries[0], entries[1], self.values) @ part).parts
-        return Extended(*result)
+        # Few positions take part, perhaps among a million, so work on those alone.
+        positions, entries = np.unique([self.rows, self.columns], return_inverse=True)
+        part, result = vector[positions], vector.parts
+        result[:, positions] = (
+            part + SparseMatrix(entries[0], entries[1], self.values) @ part
+        ).parts
+        return DoubleDouble(*result)

@@ -1,173 +1,186 @@
-"""Gradient descent: takes steps by a rule until a gauge says that the minimum is reached."""
+"""What gradient descent and conjugate gradient share: where to start, when to stop, and J's record.
 
+A rule's steps update the residual in doubles, and so drift. Descent therefore restarts the rule
+from a residual computed afresh, until an error estimate says that the minimum is reached.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from linfit import progress
 from linfit.arrays import Floats
-from linfit.extended import Extended
-from linfit.parallel import one_blas_thread
-from linfit.solver.distance import Bounded, Estimated, Measured, scaled_error
-from linfit.solver.factor import Factor, factorise
-from linfit.solver.gram import PiecewiseGram
-from linfit.solver.normal import least_penalty_move, without_redundant
-from linfit.solver.problem import Problem, Solution, Status
-from linfit.solver.rules import Conjugate, Steps, Textbook
-from linfit.solver.scaling import balancing
+from linfit.linalg.double_double import DoubleDouble
+from linfit.linalg.gram import PiecewiseGram
+from linfit.solver.error_estimate import Bounded, ErrorEstimate, Estimated, Measured, scaled_error
+from linfit.solver.preconditioner import jacobi
+from linfit.solver.problem import Problem, Solution, Status, Trace, abandoned
+from linfit.solver.redundancy import least_penalty_move, without_redundant
+from linfit.system import progress
+from linfit.system.parallel import one_blas_thread
+
+Steps = Iterator[tuple[Floats, Floats]]  # the whole move in φ so far, and the residual there
 
 DEFAULT_ITERATIONS = 100_000
-PROMISE = 1e-8
-_FINE_AIM = 1e-14  # where further digits cost only a few cheap steps
+DEFAULT_TOLERANCE = 1e-8
+_FINE_AIM = 1e-14  # where further digits cost only a few steps
 _ROUGHEST_ESTIMATE = 1e-6  # stopping sooner could miss a flat direction altogether
 _FLAT = 1e-7  # a scaled curvature at which sums in doubles no longer give 8 digits
-_MOST_PIVOTS, _STALLED_LEGS = 500, 4
-_EVERY_STEP_UNTIL = 2000
+_STALLED_RESTARTS = 4  # that fail to halve the error, before rounding is blamed
+_EVERY_STEP_UNTIL = 2000  # J is then recorded at steps 1% apart
+_EXPLODED, _DIVERGING_STEPS = 1e6, 200  # a rise in J, or a count, that is enough to draw
 
 
-@dataclass(frozen=True)
-class Settings:
-    alpha: float | None = None
-    standardise: bool = True
+class Rule(Protocol):
+    has_cheap_steps: bool  # so cheap that measuring each would cost far more
+    diverges: bool
+
+    def steps(self, residual: Floats) -> Steps: ...
+
+    def trace(self) -> Trace: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Descent(ABC):
+    """An iterative solver. Its subclass gives the rule for a step."""
+
     start: Floats | None = None  # θ
-    iterations: int | None = None
+    iterations: int = DEFAULT_ITERATIONS
     tolerance: float | None = None
+    measured: bool = False  # whether to factorise H, for its rank and for the exact error
+    preconditioned_columns: int = 0  # how many dense ones may be factorised beside many levels
 
-    @property
-    def limit(self) -> int:
-        return DEFAULT_ITERATIONS if self.iterations is None else self.iterations
+    @abstractmethod
+    def rule(self, terrain: "Terrain") -> Rule: ...
 
-    @property
-    def is_textbook(self) -> bool:
-        return self.alpha is not None or not self.standardise
-
-
-def descend(problem: Problem, factor: Factor | None, settings: Settings) -> Solution:
-    # BLAS's idle threads would spin on the core that sparse products need.
-    is_sparse = isinstance(problem.gram, PiecewiseGram) and problem.gram.crosses is not None
-    blas = one_blas_thread() if is_sparse else nullcontext()
-    with blas, np.errstate(all="ignore"):  # a diverging run may overflow before it is stopped
-        return _Descent(problem, factor, settings).run()
+    def solve(self, problem: Problem) -> Solution:
+        if self.measured and not problem.factor.is_complete:
+            return abandoned(problem)
+        # BLAS's idle threads would spin on the core that sparse products need.
+        is_sparse = isinstance(problem.gram, PiecewiseGram) and problem.gram.crosses
+        blas = one_blas_thread() if is_sparse else nullcontext()
+        with blas, np.errstate(all="ignore"):  # a diverging run may overflow before it is stopped
+            return _Run(Terrain(problem, self), self).finish()
 
 
-class _Descent:
-    def __init__(self, problem: Problem, factor: Factor | None, settings: Settings) -> None:
-        self.problem, self.factor, self.settings = problem, factor, settings
-        kept = factor.kept if factor else np.ones(len(problem), bool)
-        # Beside many levels, the few dense terms are factorised: they cause most ill-conditioning.
-        self.dense_part = None if factor else problem.dense_part(at_most=_MOST_PIVOTS)
-        self.dense = None if self.dense_part is None else factorise(self.dense_part)
-        self.conjugate = Conjugate(problem, balancing(problem, kept, self.dense))
-        self.gauge = self._gauge()
-        self.textbook, self.alpha = None, None
-        if settings.is_textbook:
-            self.textbook = Textbook(problem, kept, settings.standardise)
-            self.alpha = settings.alpha or self.textbook.largest_alpha / 2
-        start = np.zeros(len(problem)) if settings.start is None else settings.start
-        start = without_redundant(problem, factor, start) if factor else start
-        self.position = problem.coefficients_of(start)
-        self.steps, self.costs = [0], [problem.cost(self.position)]
+class Terrain:
+    """What is known of J's shape before descent, and what is learnt on the way."""
 
-    def _gauge(self) -> Measured | Bounded | Estimated:
+    def __init__(self, problem: Problem, settings: Descent) -> None:
+        self.problem = problem
+        self.factor = problem.factor if settings.measured else None
+        self.kept = self.factor.kept if self.factor else np.ones(len(problem), bool)
+        self.dense: Problem | None = None  # the few dense columns cause most ill-conditioning
+        if isinstance(gram := problem.gram, PiecewiseGram) and gram.dense:
+            self.dense_columns = gram.dense_columns[:-1]
+            if 0 < len(self.dense_columns) <= settings.preconditioned_columns:
+                self.dense = problem.among(self.dense_columns, gram.dense)
+        self.preconditioner = jacobi(problem, self.kept, self.dense.factor if self.dense else None)
+        self.least_curvature = 1.0  # met so far: an estimate of the least scaled eigenvalue
+
+    def note_curvature(self, curvature: float) -> None:
+        self.least_curvature = min(self.least_curvature, curvature)
+
+    def error_estimate(self) -> ErrorEstimate:
         if self.factor:
             return Measured(self.problem, self.factor)
-        if self.problem.penalty is not None:
-            return Bounded(self.problem, self.conjugate.scaling)
-        return Estimated(self.problem, self.conjugate)
+        if self.problem.is_penalised:
+            return Bounded(self.problem, self.preconditioner)
+        return Estimated(self.problem, self.preconditioner, lambda: self.least_curvature)
 
     @property
-    def promise(self) -> float:
-        """The distance that counts as converged."""
-        return PROMISE if self.settings.tolerance is None else self.settings.tolerance
+    def is_ill_conditioned(self) -> bool:
+        is_flat = self.least_curvature < _FLAT and not self.problem.is_penalised
+        return is_flat or bool(self.dense and self.dense.factor.had_suspects)
+
+    def least_penalty_move(self, phi: DoubleDouble) -> Floats:
+        if self.factor:
+            return least_penalty_move(self.problem, self.factor, phi)
+        move = np.zeros(len(self.problem))
+        if self.dense:
+            columns = self.dense_columns
+            move[columns] = least_penalty_move(self.dense, self.dense.factor, phi[columns])
+        return move
+
+
+class _Run:
+    def __init__(self, terrain: Terrain, settings: Descent) -> None:
+        problem, factor = terrain.problem, terrain.factor
+        self.terrain, self.problem, self.settings = terrain, problem, settings
+        self.rule, self.error = settings.rule(terrain), terrain.error_estimate()
+        self.tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance
+        start = np.zeros(len(problem)) if settings.start is None else settings.start
+        self.phi = problem.phi_of(without_redundant(problem, factor, start) if factor else start)
+        self.steps, self.costs = [0], [problem.cost(self.phi)]
 
     @property
     def aim(self) -> float:
-        """The distance at which to stop: short of the promise by a margin, unless the user's."""
-        if isinstance(self.gauge, Estimated):
-            return min(self.promise, _ROUGHEST_ESTIMATE) / 100
+        """The distance at which to stop: inside the tolerance by a margin, unless the user's."""
+        if isinstance(self.error, Estimated):
+            return min(self.tolerance, _ROUGHEST_ESTIMATE) / 100
         if self.settings.tolerance is not None:
-            return self.promise
-        return _FINE_AIM if self.factor and not self.textbook else self.promise / 10
+            return self.tolerance
+        is_quick = self.terrain.factor and not self.rule.has_cheap_steps
+        return _FINE_AIM if is_quick else self.tolerance / 10
 
-    def run(self) -> Solution:
-        """Descend in legs. Each starts from a residual computed afresh, free of built-up error."""
-        problem, limit = self.problem, self.settings.limit
-        residual = problem.residual(self.position)
-        distance = gauged = self.gauge.distance(self.position.high, residual)
-        patience = _STALLED_LEGS
+    def finish(self) -> Solution:
+        problem, factor, limit = self.problem, self.terrain.factor, self.settings.iterations
+        residual = problem.residual(self.phi)
+        distance = estimated = self.error.distance(self.phi.high, residual)
+        patience, diverged = _STALLED_RESTARTS, False
         while distance > self.aim and patience and self.steps[-1] < limit:
-            move = self._leg(residual)
-            residual, previous = problem.residual(self.position), distance
-            distance = gauged = self.gauge.distance(self.position.high, residual)
-            if self._diverges:
+            move = self._restart(residual)
+            residual, previous = problem.residual(self.phi), distance
+            distance = estimated = self.error.distance(self.phi.high, residual)
+            if diverged := self.rule.diverges:
                 break
-            if not self.factor and self.steps[-1] < limit:
-                # A whole leg removes the error, so its length is a second estimate of that.
-                distance = min(distance, scaled_error(problem, self.position.high, move))
-            if not distance < previous / 2:  # perhaps the rounding floor
-                patience = 0 if distance <= self.promise else patience - 1
-        status: Status = "converged" if distance <= self.promise else "not-converged"
-        at_floor = gauged > self.promise and self.steps[-1] < limit
-        is_flat = self.conjugate.least_curvature < _FLAT and problem.penalty is None
+            if not factor and self.steps[-1] < limit:
+                # A whole restart removes the error, so its move is a second estimate of that.
+                distance = min(distance, scaled_error(problem, self.phi.high, move))
+            if not distance < previous / 2:  # perhaps only rounding is left
+                patience = 0 if distance <= self.tolerance else patience - 1
+        status: Status = "diverged" if diverged else "not-converged"
+        if self.steps[-1] and (move := self.terrain.least_penalty_move(self.phi)).any():
+            self.phi += move
+        stalled = estimated > self.tolerance and self.steps[-1] < limit
+        doubtful = factor.had_suspects if factor else stalled or self.terrain.is_ill_conditioned
         return Solution(
-            coefficients=self._settled(),
-            status="diverged" if self._diverges and status != "converged" else status,
-            iterations=self.steps[-1],
-            steps=self.steps,
-            costs=self.costs,
+            phi=self.phi,
+            status="converged" if distance <= self.tolerance else status,
+            factor=factor,
             distance=distance,
-            distance_is_estimate=not self.gauge.is_certain or gauged > self.promise,
-            wants_precision=at_floor or is_flat or bool(self.dense and self.dense.had_suspects),
-            alpha=self.alpha,
-            largest_alpha=self.textbook.largest_alpha if self.textbook else None,
+            distance_is_estimate=not self.error.is_certain or estimated > self.tolerance,
+            wants_precision=doubtful,
+            trace=replace(self.rule.trace(), steps=self.steps, costs=self.costs),
         )
 
-    def _settled(self) -> Extended:
-        move = np.zeros(len(self.problem))
-        if self.factor and self.steps[-1]:
-            move += least_penalty_move(self.problem, self.factor, self.position)
-        if self.dense and self.dense_part is not None and self.dense.relations and self.steps[-1]:
-            places = self.problem.dense_places
-            move[places] = least_penalty_move(self.dense_part, self.dense, self.position[places])
-        return self.position + move if move.any() else self.position
-
-    @property
-    def _diverges(self) -> bool:
-        too_large = self.textbook and (self.alpha or 0) >= self.textbook.largest_alpha
-        return bool(too_large and self.steps[-1])
-
-    def _walk(self, residual: Floats) -> Steps:
-        if self.textbook and self.alpha:
-            return self.textbook.steps(residual, self.alpha)
-        if self.factor:
-            return self.conjugate.careful_steps(residual, self.factor.rank)
-        return self.conjugate.steps(residual)
-
-    def _leg(self, residual: Floats) -> Floats:
-        """Step until the gauge is content or the rule is spent, and give the whole move."""
-        walk, limit, aim = self._walk(residual), self.settings.limit, self.aim
+    def _restart(self, residual: Floats) -> Floats:
+        """Step until the aim is reached or the rule is spent, and give the whole move."""
+        rule, limit, aim = self.rule, self.settings.iterations, self.aim
         move: Floats = np.zeros(len(residual))
         falls = []
         fallen, due = 0.0, self.steps[-1] + 1
-        for step, (new_move, new_residual) in enumerate(walk, due):
-            if self.textbook and step < min(due, limit):
-                continue  # these steps are cheap, and measuring each would cost far more
+        for step, (new_move, new_residual) in enumerate(rule.steps(residual), due):
+            if rule.has_cheap_steps and step < min(due, limit):
+                continue
             fall = (new_move - move) @ (residual + new_residual)  # exact, since J is quadratic
             falls.append(float(fall) / (2 * self.problem.rows))
             move, residual, fallen = new_move, new_residual, fallen + falls[-1]
             self.steps.append(step)
             due = step + 1 + (step // 100 if step >= _EVERY_STEP_UNTIL else 0)
             progress.tell(f"Descending: step {step:,}")
-            exploded = not -fallen <= 1e6 * self.costs[-1] or (self._diverges and step >= 200)
-            if exploded or step >= limit:
+            exploded = not -fallen <= _EXPLODED * self.costs[-1]
+            if exploded or step >= limit or (rule.diverges and step >= _DIVERGING_STEPS):
                 break
-            if self.gauge.distance(self.position.high + move, residual) <= aim:
+            if self.error.distance(self.phi.high + move, residual) <= aim:
                 break
-        self.position += move
-        if self._diverges:
+        self.phi += move
+        if rule.diverges:
             self.costs += (self.costs[-1] - np.cumsum(falls)).tolist()
         elif falls:  # summed from the end, where J is smallest, so that no digits cancel
             later = np.append(np.cumsum(falls[:0:-1])[::-1], 0.0)
-            self.costs += (self.problem.cost(self.position) + later.clip(0)).tolist()
+            self.costs += (self.problem.cost(self.phi) + later.clip(0)).tolist()
         return move

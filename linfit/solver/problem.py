@@ -1,49 +1,79 @@
-"""The least-squares problem that both methods solve, and the one kind of result that they give.
+"""The least-squares problem that every solver takes, and the one kind of result that they give.
 
-With H = XᵀWX + TᵀΛT and b = XᵀWy, the minimum of J is where Hφ = b.
+Solvers work on shifted columns, whose coefficients are φ. The user's are θ = Tφ (basis.py). With
+
+    H = XᵀWX + TᵀΛT   (m times the Hessian of J; Λ is ridge's diagonal)   and   b = XᵀWy,
+
+the gradient is ∇J = (Hφ − b)/m, and the minimum of J is where Hφ = b.
 """
 
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from linfit.arrays import Floats, Ints
-from linfit.extended import Extended
+from linfit.linalg.cholesky import Factor, factorise
+from linfit.linalg.double_double import DoubleDouble
+from linfit.linalg.gram import CANCELLED, FullGram, Gram
 from linfit.solver.basis import Basis
-from linfit.solver.gram import FullGram, Gram, PiecewiseGram
 
-Status = Literal["solved", "converged", "not-converged", "diverged"]
+# "abandoned" is for a caller that can accumulate more precisely: see `Problem.is_provisional`.
+Status = Literal["solved", "converged", "not-converged", "diverged", "abandoned"]
 
 
 @dataclass(frozen=True)
 class Problem:
-    gram: Gram  # of the n shifted terms, then the shifted target
+    gram: Gram  # of the n shifted columns of X, then the shifted target
     sums: Floats  # (n + 1): Σw·x for the same columns
     weight: float  # Σw
     rows: int
-    has_intercept: bool  # as term 0
+    has_intercept: bool  # as column 0
     basis: Basis
     offset: float  # the target's shift
-    bounds: Ints  # runs of terms of which no two are non-zero in the same row
+    bounds: Ints  # where each term's columns start. No two of a term's are non-zero in one row
     penalty: Floats | None = None  # (n): the diagonal of Λ
+    is_provisional: bool = False  # if it proves ill-conditioned, better sums can be had
+
+    @staticmethod
+    def of_arrays(x: Floats, y: Floats, ridge: float = 0.0) -> "Problem":
+        """The problem for an (m, n) matrix whose first column is the ones."""
+        columns, size = np.vstack([x.T, y]), x.shape[1]
+        penalty = np.append(0, np.full(size - 1, ridge)) if ridge else None
+        gram, sums, bounds = FullGram.of(columns), columns.sum(axis=1), np.arange(size + 1)
+        return Problem(gram, sums, len(y), len(y), True, Basis.identity(), 0.0, bounds, penalty)
 
     def __len__(self) -> int:
         return len(self.sums) - 1
 
     @property
-    def is_full(self) -> bool:
-        return isinstance(self.gram, FullGram)
-
-    @property
-    def has_rows(self) -> bool:
-        return not isinstance(self.gram, FullGram) and bool(self.gram.rows)
-
-    @property
     def is_exact(self) -> bool:
         return self.gram.exact
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.penalty is not None
+
+    @cached_property
+    def factor(self) -> Factor:
+        """H's Cholesky factor, made once for all the solvers and statistics that use it."""
+        return factorise(self, stop_at_suspect=self.is_provisional)
+
+    def among(self, columns: Ints, gram: Gram) -> "Problem":
+        """The problem on some columns alone, given their Gram matrix with the target."""
+        return replace(
+            self,
+            gram=gram,
+            sums=self.sums[np.append(columns, -1)],
+            basis=self.basis.among(columns),
+            bounds=np.arange(len(columns) + 1),
+            penalty=None if self.penalty is None else self.penalty[columns],
+            is_provisional=False,
+        )
+
+    # The columns' means and spreads.
 
     @cached_property
     def means(self) -> Floats:
@@ -59,98 +89,65 @@ class Problem:
         """(n + 1): the spreads as root mean squares."""
         return (self.spreads / self.weight) ** 0.5
 
-    @property
-    def dense_places(self) -> Ints:
-        assert isinstance(self.gram, PiecewiseGram)
-        return self.gram.dense_places[:-1]
-
-    def dense_part(self, at_most: int) -> "Problem | None":
-        """The problem without its levels, if its dense terms are few and have their products."""
-        gram = self.gram
-        if (
-            not isinstance(gram, PiecewiseGram)
-            or not gram.dense
-            or not 0 < len(self.dense_places) <= at_most
-        ):
-            return None
-        return replace(
-            self,
-            gram=gram.dense,
-            sums=self.sums[gram.dense_places],
-            basis=self.basis.among(self.dense_places),
-            bounds=np.arange(len(gram.dense_places)),
-            penalty=None if self.penalty is None else self.penalty[self.dense_places],
-        )
-
-    def dense_products(self) -> Floats:
-        """(d, n): the dense terms' products with the levels, and 0 elsewhere."""
-        assert isinstance(self.gram, PiecewiseGram)
-        products = np.zeros((len(self.dense_places), len(self)))
-        for places, sums in self.gram.level_sums:
-            products[:, places] = sums[:-1]
-        return products
-
     @cached_property
     def raw_variances(self) -> Floats:
-        """The variance of each term as the user knows it, before any shift."""
-        back = self._penalised.inverse
+        """The variance of each column as the user knows it, before any shift."""
+        back = self._slopes.inverse
         squares, sums = self.gram.diagonal[:-1].copy(), back.transposed.times(self.sums[:-1])
-        for run in np.unique(np.searchsorted(self.bounds, back.columns, "right") - 1):
-            # A run's terms share no rows, so one product serves them all.
-            places, probe = slice(*self.bounds[run : run + 2]), np.zeros(len(self))
-            probe[places] = 1
-            squares[places] = back.transposed.times(self._gram_times(back.times(probe)))[places]
+        for term in np.unique(np.searchsorted(self.bounds, back.columns, "right") - 1):
+            # A term's columns share no rows, so one product serves them all.
+            columns, probe = slice(*self.bounds[term : term + 2]), np.zeros(len(self))
+            probe[columns] = 1
+            squares[columns] = back.transposed.times(self._gram_times(back.times(probe)))[columns]
         return _about_mean(squares, sums, self.weight) / self.weight
 
+    # Products with H.
+
     @cached_property
-    def _penalised(self) -> Basis:
+    def _slopes(self) -> Basis:
         """T for all but the intercept, which is never penalised."""
         return self.basis.without_intercept()
 
     def _gram_times(self, vector: Floats, target: float = 0.0) -> Floats:
         return self.gram.times(np.append(vector, target))[:-1]
 
+    def _penalty_times(self, operand: Floats) -> Floats:
+        assert self.penalty is not None
+        return self._slopes.transposed.times((self.penalty * self._slopes.times(operand).T).T)
+
     def times(self, vector: Floats, target: float = 0.0) -> Floats:
         """Hv + target·b."""
         product = self._gram_times(vector, target)
         if self.penalty is not None:
-            shift = self._penalised
-            product += shift.transposed.times(self.penalty * shift.times(vector))
+            product += self._penalty_times(vector)
         return product
 
-    def times_precisely(self, vector: Extended, target: float = 0.0) -> Floats:
+    def times_precisely(self, vector: DoubleDouble, target: float = 0.0) -> Floats:
         """The same, rounded only at the end, if the sums are precise enough for that to help."""
         if not self.is_exact:
             return self.times(vector.high, target)
         product = self.gram.times_precisely(vector.append(target))[:-1]
         if self.penalty is not None:
-            shift = self._penalised
-            product += shift.transposed.times_precisely(
-                shift.times_precisely(vector) * self.penalty
-            )
+            penalised = self._slopes.times_precisely(vector) * self.penalty
+            product += self._slopes.transposed.times_precisely(penalised)
         return product.high
 
     def times_columns(self, columns: Floats) -> Floats:
         """H times an (n, k) matrix, precisely as far as the data goes."""
-        assert isinstance(self.gram, FullGram)
         product = self.gram.times_columns(columns)
-        if self.penalty is None:
-            return product
-        shift = self._penalised
-        return product + shift.transposed.times(self.penalty[:, None] * shift.times(columns))
+        return product if self.penalty is None else product + self._penalty_times(columns)
 
-    def residual(self, coefficients: Extended) -> Floats:
+    def residual(self, phi: DoubleDouble) -> Floats:
         """b − Hφ, which is −m∇J."""
-        return -self.times_precisely(coefficients, -1.0)
+        return -self.times_precisely(phi, -1.0)
 
     @cached_property
     def penalty_diagonal(self) -> Floats:
         """The diagonal of TᵀΛT."""
         if self.penalty is None:
             return np.zeros(len(self))
-        shift = self._penalised
-        spill = self.penalty[shift.rows] * shift.values.high**2
-        return self.penalty + np.bincount(shift.columns, spill, len(self))
+        spill = self.penalty[self._slopes.rows] * self._slopes.values.high**2
+        return self.penalty + np.bincount(self._slopes.columns, spill, len(self))
 
     def matrix(self) -> Floats:
         """H in doubles."""
@@ -158,51 +155,74 @@ class Problem:
         matrix = self.gram.entries.high[:-1, :-1]
         if self.penalty is None:
             return matrix
-        back = self._penalised.transposed
+        back = self._slopes.transposed
         return matrix + back.times(back.times(np.diag(self.penalty)).T)
 
-    def squared_error(self, coefficients: Extended) -> float:
+    # The cost, and the user's coefficients.
+
+    def squared_error(self, phi: DoubleDouble) -> float:
         """Σw·e²."""
-        vector = coefficients.append(-1.0)
+        vector = phi.append(-1.0)
         product = self.gram.times_precisely(vector)
         if self.is_exact:
             return max(math.fsum((vector * product).parts.ravel()), 0.0)
         return max(float(vector.high @ product.high), 0.0)
 
-    def cost(self, coefficients: Extended, squared_error: float | None = None) -> float:
+    def cost(self, phi: DoubleDouble, squared_error: float | None = None) -> float:
         """J = (Σw·e² + Σλθ²) / 2m."""
-        total = self.squared_error(coefficients) if squared_error is None else squared_error
+        total = self.squared_error(phi) if squared_error is None else squared_error
         if self.penalty is not None:
-            total += float(self.penalty @ self._penalised.times_precisely(coefficients).high ** 2)
+            total += float(self.penalty @ self._slopes.times_precisely(phi).high ** 2)
         return total / (2 * self.rows)
 
-    def theta_of(self, coefficients: Extended) -> Floats:
-        return self.basis.times_precisely(self._with_offset(coefficients, self.offset)).high
+    def theta_of(self, phi: DoubleDouble) -> Floats:
+        return self.basis.times_precisely(self._with_offset(phi, self.offset)).high
 
-    def coefficients_of(self, theta: Floats) -> Extended:
-        shifted = self.basis.inverse.times_precisely(Extended.of(theta))
+    def phi_of(self, theta: Floats) -> DoubleDouble:
+        shifted = self.basis.inverse.times_precisely(DoubleDouble.of(theta))
         return self._with_offset(shifted, -self.offset)
 
-    def _with_offset(self, coefficients: Extended, offset: float) -> Extended:
-        return coefficients + np.pad([offset], (0, len(self) - 1)) if offset else coefficients
+    def _with_offset(self, phi: DoubleDouble, offset: float) -> DoubleDouble:
+        return phi + offset * np.eye(1, len(self))[0] if offset else phi
 
 
 def _about_mean(squares: Floats, sums: Floats, weight: float) -> Floats:
     if not weight:
         return squares
     centred = squares - sums * (sums / weight)
-    return np.where(centred > 1e-14 * squares, centred, 0.0)
+    return np.where(centred > CANCELLED * squares, centred, 0.0)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """How an iterative solver got to its answer."""
+
+    rule: str
+    steps: list[int] = field(default_factory=list)  # those at which J was recorded
+    costs: list[float] = field(default_factory=list)
+    alpha: float | None = None  # of gradient descent,
+    largest_alpha: float | None = None  # which diverges from here on
+    is_standardised: bool = True
 
 
 @dataclass(frozen=True)
 class Solution:
-    coefficients: Extended  # φ
+    phi: DoubleDouble
     status: Status
-    iterations: int | None = None
-    steps: list[int] = field(default_factory=list)  # those at which J was recorded
-    costs: list[float] = field(default_factory=list)
+    factor: Factor | None = None  # if the solver made one: it gives rank and standard errors
     distance: float = 0.0  # from the minimum, relative to the largest scaled coefficient
     distance_is_estimate: bool = False
-    wants_precision: bool = False  # whether sums in doubles may have held descent back
-    alpha: float | None = None  # of the textbook rule,
-    largest_alpha: float | None = None  # which diverges from here on
+    wants_precision: bool = False  # whether sums in doubles may have cost digits
+    trace: Trace | None = None
+
+    @property
+    def iterations(self) -> int | None:
+        return self.trace.steps[-1] if self.trace else None
+
+
+class Solver(Protocol):
+    def solve(self, problem: Problem) -> Solution: ...
+
+
+def abandoned(problem: Problem) -> Solution:
+    return Solution(DoubleDouble.of(np.zeros(len(problem))), "abandoned", wants_precision=True)

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from linfit.files import replacing
+from linfit.system.writing import replacing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and ulimit")
 FIT = "linfit fit sample_data/houses.csv"

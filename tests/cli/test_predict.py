@@ -34,7 +34,7 @@ def model(tmp_path):
         (
             "a,b\n1,1\n",
             "--format markdown",
-            "| a | b | predicted_y |\n| --- | --- | --- |\n| 1 | 1 | 13 |\n",
+            "| a | b | predicted_y |\n| --- | --- | --: |\n| 1 | 1 | 13 |\n",
         ),
         (
             'a,b,m\n1,1,"\\""\n"\n',

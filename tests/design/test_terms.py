@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,14 @@ from numpy.testing import assert_allclose
 
 import linfit
 from tests.oracles import codes, message, survey
+
+
+def factors(name):
+    """A column's name as a set, whether linfit or statsmodels spelt it."""
+    name = re.sub(r"\[(?:T\.)?(\w+)\]", r"=\1", name.replace("np.", "").replace(" ", ""))
+    name = re.sub(r"^I\((.*)\)$", r"\1", re.sub(r"C\((\w+)\)", r"\1", name))
+    return set(name.replace("**", "^").lower().replace("(-x)", "-x").split(":"))
+
 
 LEVELS = "g,y\nb,4\nb,6\na,1\na,3\nc,10\nc,12\n"
 
@@ -76,8 +86,10 @@ def test_term_names_are_unique(write):
 )
 def test_formulas_agree_with_statsmodels(ours, theirs):
     model, peer = linfit.fit(survey(), formula=ours), smf.ols(theirs, survey()).fit()
-    assert_allclose(np.sort(model.theta), np.sort(peer.params), 1e-8)
-    assert_allclose(np.sort(model.std_err), np.sort(peer.bse), 1e-8)
+    order = [list(map(factors, peer.params.index)).index(factors(n)) for n in model.theta.index]
+    assert sorted(order) == list(range(len(peer.params)))
+    assert_allclose(model.theta, peer.params.iloc[order], 1e-8)
+    assert_allclose(model.std_err, peer.bse.iloc[order], 1e-8)
     assert not model.redundant
 
 

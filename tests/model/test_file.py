@@ -96,5 +96,17 @@ def test_any_damage_gives_a_model_or_a_linfit_error(data):
         parent[key] = data.draw(JUNK)
     else:
         del parent[key]
-    with suppress(linfit.LinfitError):
-        assert len(loaded(document).predict(NEW, interval="prediction", notes=True)) == 1
+    try:
+        model = loaded(document)
+    except linfit.ModelError:
+        assert document != json.loads(VERSION_1.read_text())
+        return
+    assert list(model.theta.index) == list(document["theta"])
+    with suppress(linfit.DataError, linfit.UsageError):  # it may want other columns, or no limits
+        assert len(model.predict(NEW, interval="prediction", notes=True)) == 1
+
+
+@pytest.mark.parametrize("key", ["t_value", "p_value", "lower", "upper", "f_p_value"])
+def test_damage_to_a_derived_field_is_harmless(key):
+    document = json.loads(VERSION_1.read_text()) | {key: "junk"}
+    assert loaded(document).table.equals(linfit.load(VERSION_1).table)

@@ -7,22 +7,30 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import linfit
-from linfit.report import plots
 from linfit.report.charts import comparison_charts, fit_charts
-from linfit.report.compare import comparison_sheets
-from linfit.report.delimited import as_csv
-from linfit.report.fit import fit_sheets
-from linfit.report.sheet import as_markdown, draw
+from linfit.report.compare import comparison_document
+from linfit.report.fit import fit_document
+from linfit.report.render import markdown, plots
+from linfit.report.render.delimited import as_csv
+from linfit.report.render.terminal import draw
 from linfit.report.text import number
 from tests.oracles import survey
 
 NASTY = "=w[kg] [/x] a:100:b|*$^$\x1b[2J"
 
 
-def drawn(sheets, width=80, encoding="utf-8", show=draw):
+def drawn(tables, width=80, encoding="utf-8", show=draw):
     stream = io.TextIOWrapper(io.BytesIO(), encoding)
-    show(sheets, Console(file=stream, width=width))
+    show(tables, Console(file=stream, width=width))
     return stream.buffer.getvalue().decode(encoding)
+
+
+def fit_tables(model):
+    return fit_document(model).all_tables()
+
+
+def as_markdown(tables):
+    return "".join(markdown.render(tables))
 
 
 def named(name, **options):
@@ -33,7 +41,10 @@ def named(name, **options):
 def test_no_number_is_cut_or_wrapped(width):
     frame = survey().assign(x=lambda f: f["x"] * 1e12).rename(columns={"z": "a long name " * 4})
     model, comparison = linfit.fit(frame), linfit.compare(frame, alpha=[0.1, 0.3, 0.5])
-    for text in drawn(fit_sheets(model), width), drawn(comparison_sheets(comparison), width):
+    for text in (
+        drawn(fit_tables(model), width),
+        drawn(comparison_document(comparison).all_tables(), width),
+    ):
         assert all(number(value) in text for value in [*model.theta, model.cost])
         assert "…" not in text
         assert width < 45 or max(map(cell_len, text.splitlines())) <= width
@@ -42,9 +53,9 @@ def test_no_number_is_cut_or_wrapped(width):
 def test_names_stay_text_everywhere(tmp_path):
     model = named(NASTY, plot=True)
     spelled = NASTY.replace("\x1b", "\\x1b")
-    assert spelled in drawn(fit_sheets(model), 200)
+    assert spelled in drawn(fit_tables(model), 200)
     assert spelled in drawn(fit_charts(model), 200, show=plots.show)
-    assert r"| =w\[kg\] \[/x\] a:100:b\|\*\$^\$\\x1b\[2J | 1.9 |" in as_markdown(fit_sheets(model))
+    assert r"| =w\[kg\] \[/x\] a:100:b\|\*\$^\$\\x1b\[2J | 1.9 |" in as_markdown(fit_tables(model))
     assert (
         as_csv({"term": ["=1+1", "a,b"], "v": np.array([-1.0, np.nan])})
         == b'term,v\n\'=1+1,-1.0\n"a,b",\n'
@@ -55,7 +66,7 @@ def test_names_stay_text_everywhere(tmp_path):
 
 def test_an_ascii_terminal():
     model = named("größe", plot=True)
-    text = drawn(fit_sheets(model), encoding="ascii")
+    text = drawn(fit_tables(model), encoding="ascii")
     assert "gr\\xf6\\xdfe" in text
     assert "theta" in text
     assert "Residuals" in drawn(fit_charts(model), encoding="ascii", show=plots.show)
@@ -63,7 +74,7 @@ def test_an_ascii_terminal():
 
 def test_a_long_table_shows_the_numeric_terms_and_counts_the_levels():
     frame = survey().assign(firm=np.arange(300) % 100)
-    text = drawn(fit_sheets(linfit.fit(frame, formula="y ~ x + C(firm)")), 200)
+    text = drawn(fit_tables(linfit.fit(frame, formula="y ~ x + C(firm)")), 200)
     assert "firm (99 levels)" in text
     assert "--format csv" in text
     assert "firm=" not in text

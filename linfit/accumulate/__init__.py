@@ -1,0 +1,1 @@
+"""Passes over the rows, on threads or Dask, and the mergeable statistics that they gather."""

@@ -1,0 +1,53 @@
+"""A look at the first usable rows, before the long read: where to centre, and how many levels."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.accumulate.passes import RowCounter
+from linfit.arrays import Floats, Texts
+from linfit.data.rows import Dataset
+from linfit.design.centring import opening_centres
+from linfit.design.encoding import BlockEncoder
+from linfit.design.expressions import Expression
+from linfit.design.matrix import Encoder
+from linfit.design.spec import ModelSpec
+from linfit.design.terms import Design, Variable, numeric_part
+
+_ROWS, _CELLS = 5000, 50_000
+
+
+@dataclass(frozen=True)
+class Opening:
+    middles: dict[Expression, tuple[float, float]]  # a round centre, and one that shifts exactly
+    levels: int  # there will be at least this many terms for levels
+
+    def centres(self, curved: Collection[Expression]) -> dict[Expression, float]:
+        return {source: pair[source not in curved] for source, pair in self.middles.items()}
+
+
+def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
+    design = spec.design
+    variables = (v for term in design.terms for v in numeric_part(term))
+    sources = list(dict.fromkeys(v.source for v in (*variables, design.target)))
+    screen, counter = BlockEncoder(spec), RowCounter()
+    terms = ((), *((Variable(source),) for source in sources), *design.grouped)
+    encoder = Encoder(Design(design.target, terms), spec.number_columns, with_target=False)
+    values: list[Floats] = []
+    labels: list[list[Texts]] = []
+    rows_read = 0
+    for block in dataset.blocks(spec.selection):
+        rows = block.read()
+        rows_read += len(rows)
+        matrix = encoder.encode(screen.usable(rows, counter.numbering)[0])
+        values.append(matrix.dense[1:])
+        labels.append([group.labels for group in matrix.groups])
+        if rows_read >= _ROWS or (rows_read >= 20 and rows_read * len(sources) >= _CELLS):
+            break
+    with np.errstate(all="ignore"):  # the long read reports bad values, with their lines
+        middles = zip(*(found.tolist() for found in opening_centres(np.hstack(values))))
+    distinct = (pc.count_distinct(pa.chunked_array(group)).as_py() for group in zip(*labels))
+    return Opening(dict(zip(sources, middles)), sum(max(count - 1, 0) for count in distinct))

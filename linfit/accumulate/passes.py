@@ -1,0 +1,132 @@
+"""One pass over the data, and running it on this machine's cores."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from linfit.data.rows import Block, Dataset, Rows, Selection
+from linfit.design.encoding import Numbering
+from linfit.system.parallel import in_parallel
+
+Result = TypeVar("Result")
+_BACKLOG_BYTES = 8 << 20
+_LONG_BACKLOG_BYTES = 384 << 20  # where levels are so many that merging hardly shrinks them
+
+
+def weightless(_: object) -> tuple[int, int]:
+    return 0, 0
+
+
+class Clock:
+    """Splits the time since its start into reading and the rest."""
+
+    def __init__(self) -> None:
+        self._started, self.reading = time.perf_counter(), 0.0
+
+    @property
+    def solving(self) -> float:
+        return time.perf_counter() - self._started - self.reading
+
+    @contextmanager
+    def while_reading(self) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.reading += time.perf_counter() - start
+
+
+@dataclass(frozen=True)
+class Pass(Generic[Result]):
+    """A function of each block's rows, and how its results merge."""
+
+    selection: Selection
+    job: Callable[[Rows, Numbering], Result]
+    merge: Callable[[Sequence[Result]], Result]
+    # Only if the job needs true row numbers: a cheaper job that makes the same claims.
+    count: Callable[[Rows, Numbering], object] | None = None
+    size: Callable[[Result], tuple[int, int]] = weightless  # bytes to add up, and to sort through
+
+    def reduce(self, results: Iterable[Result]) -> Result | None:
+        """Merge in order, in batches that grow with the total so that the work stays linear."""
+        batch: list[Result] = []
+        room = _BACKLOG_BYTES
+        for result in results:
+            if room < 0:
+                batch = [self.merge(batch)]
+                total = self.size(batch[0])[1]
+                room = (
+                    _LONG_BACKLOG_BYTES + 2 * total
+                    if total > 4 << 20
+                    else _BACKLOG_BYTES + 8 * total
+                )
+            batch.append(result)
+            room -= sum(self.size(result)) + (1 << 16)
+        return self.merge(batch) if batch else None
+
+
+class Runner(Protocol):
+    """A dataset, and the means of running passes over it."""
+
+    dataset: Dataset
+    clock: Clock
+    is_local: bool
+
+    def run(self, work: Pass[Result]) -> Result: ...
+
+    def call(self, function: Callable[[Dataset], Result]) -> Result:
+        """Run a function of the table somewhere that can read it."""
+
+
+class RowCounter:
+    """Numbers the rows of blocks that come one after another."""
+
+    def __init__(self, position: int = 0) -> None:
+        self.position = position
+
+    def numbering(self, rows: int) -> int:
+        self.position += rows
+        return self.position - rows
+
+
+class Threads:
+    is_local = True
+
+    def __init__(self, dataset: Dataset, clock: Clock) -> None:
+        self.dataset, self.clock = dataset, clock
+
+    def call(self, function: Callable[[Dataset], Result]) -> Result:
+        with self.clock.while_reading():
+            return function(self.dataset)
+
+    def run(self, work: Pass[Result]) -> Result:
+        def linked() -> Iterator[tuple[Block, Future[int], Future[int]]]:
+            """Each block, with promises of its first row's number and of the next block's."""
+            first: Future[int] = Future()
+            first.set_result(0)
+            for block in self.dataset.blocks(work.selection):
+                following: Future[int] = Future()
+                yield block, first, following
+                first = following
+
+        def process(link: tuple[Block, Future[int], Future[int]]) -> Result:
+            block, first, following = link
+
+            def numbering(rows: int) -> int:
+                start = first.result() if work.count else 0
+                following.set_result(start + rows)
+                return start
+
+            try:
+                return work.job(block.read(), numbering)
+            finally:
+                if not following.done():  # the run has failed; do not leave the next block waiting
+                    following.set_result(0)
+
+        with self.clock.while_reading():
+            total = work.reduce(in_parallel(process, linked()))
+        assert total is not None, "a table has at least one row"
+        return total

@@ -1,0 +1,93 @@
+"""Sufficient statistics: all that a fit needs to know of the rows, gathered in one pass."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
+from linfit.accumulate.passes import Pass, Runner
+from linfit.accumulate.sampling import RowSample, fold_of
+from linfit.data.rows import Rows
+from linfit.design.encoding import BlockEncoder, EncodedBlock, Numbering
+from linfit.design.spec import ModelSpec
+from linfit.design.terms import Design
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """How the sums are made."""
+
+    exact: bool = True  # in extended precision
+    hold_rows: bool = False  # keep the dense columns themselves, in place of their products
+    folds: int = 1
+    sample: bool = False  # keep some rows to plot
+
+
+@dataclass(frozen=True)
+class SufficientStats:
+    design: Design  # with the centres by which its columns were shifted
+    folds: tuple[CrossProducts, ...]
+    columns: ColumnStats
+    sample: RowSample | None = None
+    seconds: float = 0.0  # spent on the products, summed over threads
+
+    @staticmethod
+    def of(block: EncodedBlock, design: Design, how: Accumulation) -> "SufficientStats":
+        matrices = [block.matrix]
+        if how.folds > 1:
+            fold = fold_of(block.numbers, how.folds)
+            order = np.argsort(fold.astype(np.min_scalar_type(how.folds)), kind="stable")
+            ends = np.cumsum(np.bincount(fold, minlength=how.folds))
+            matrices = [block.matrix.take(members) for members in np.split(order, ends[:-1])]
+        start = time.perf_counter()
+        with np.errstate(all="ignore"):  # overflow is reported once, from the total
+            folds = tuple(cross_products(x, how.exact, how.hold_rows) for x in matrices)
+        seconds = time.perf_counter() - start
+        sample = RowSample.of(block.rows, block.numbers) if how.sample else None
+        return SufficientStats(
+            design, folds, ColumnStats.of(block.rows, block.gaps), sample, seconds
+        )
+
+    @staticmethod
+    def merge(parts: Sequence["SufficientStats"]) -> "SufficientStats":
+        design = parts[0].design
+        if not all(part.design.matches(design) for part in parts):
+            raise ValueError("statistics of different terms or centres cannot be merged")
+        with np.errstate(all="ignore"):
+            folds = tuple(map(merge, zip(*(part.folds for part in parts), strict=True)))
+        samples = [part.sample for part in parts if part.sample]
+        return SufficientStats(
+            design=design,
+            folds=folds,
+            columns=ColumnStats.merge([part.columns for part in parts]),
+            sample=RowSample.merge(samples) if samples else None,
+            seconds=sum(part.seconds for part in parts),
+        )
+
+    @cached_property
+    def total(self) -> CrossProducts:
+        return merge(self.folds) if len(self.folds) > 1 else self.folds[0]
+
+    def sizes(self) -> tuple[int, int]:
+        dense, sparse = zip(*(fold.sizes() for fold in self.folds))
+        return sum(dense), sum(sparse)
+
+
+def accumulate(runner: Runner, spec: ModelSpec, how: Accumulation) -> SufficientStats:
+    encoder = BlockEncoder(spec)
+    is_numbered = how.folds > 1 or how.sample or spec.row_feature
+    job = partial(_block_stats, encoder, spec.design, how)
+    count = encoder.usable if is_numbered else None
+    return runner.run(
+        Pass(spec.selection, job, SufficientStats.merge, count, SufficientStats.sizes)
+    )
+
+
+def _block_stats(
+    encoder: BlockEncoder, design: Design, how: Accumulation, rows: Rows, numbering: Numbering
+) -> SufficientStats:
+    return SufficientStats.of(encoder.encode(rows, numbering), design, how)

@@ -1,0 +1,1 @@
+"""Delimited text: its layout, its records, and splitting them into cells."""

@@ -1,0 +1,100 @@
+"""Numbers as people write them: with decimal commas, grouping, currency and percent signs."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.arrays import Floats, Mask, Texts
+from linfit.data.texts import end_to_end, matches
+
+MISSING = (
+    *("", "NA", "N/A", "NaN", "-NaN", "<NA>", "null", "None", "?", "-", "–", "—", ".", "#N/A"),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+)
+CURRENCY_SIGNS = "$€£¥₹₩₽₺₪¢"
+
+_SPACES = " \u00a0\u202f\u2009"
+_GROUP_MARKS = _SPACES + "'’"
+_MONEY = f"(?:[A-Z]{{0,2}}[{CURRENCY_SIGNS}]|USD|EUR|GBP|CHF|JPY)"
+_GAP = f"[{_SPACES}]*"
+_SIGN = "[-+−–]"
+_NO_MONEY = f"{_MONEY}{_GAP}-|-{_GAP}{_MONEY}"  # 0, in the accounting format of spreadsheets
+_ORNAMENTS = f"{CURRENCY_SIGNS}{_SPACES}%()-+−–ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+
+def plain_pattern(decimal: str) -> str:
+    """Numbers that a CSV parser reads unaided."""
+    return rf"[-+]?(?:[0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+def pattern(decimal: str | None) -> str:
+    """Every spelling of a number under a decimal mark. With None, no comma is accepted."""
+    mark = decimal or "."
+    groups = _GROUP_MARKS + {".": ",", ",": ".", None: ""}[decimal]
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{3}})+)"
+    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    money, after = f"(?:{_MONEY}{_GAP})", f"(?:{_GAP}(?:%|{_MONEY}))?"
+    signed = f"(?:{_SIGN}?{money}?|{money}{_SIGN}){digits}{after}"
+    return rf"(?:{signed}|{money}?\({money}?{digits}{after}\){after}|{digits}-|{_NO_MONEY})"
+
+
+EITHER_MARK = f"(?:{pattern('.')}|{pattern(',')})"
+
+
+def is_missing(cells: Texts, extra: Sequence[str]) -> Mask:
+    """Which trimmed cells stand for a missing number or date."""
+    markers = pa.array([marker.lower() for marker in (*MISSING, *extra)])
+    lower = pc.ascii_lower if all(marker.isascii() for marker in extra) else pc.utf8_lower
+    return np.asarray(pc.is_in(lower(cells), markers))
+
+
+def missing_codes(markers: Sequence[str], decimal: str | None) -> Floats:
+    """The markers as numbers, so that -200 also covers -200.0. NaN for those that are words."""
+    cells = pa.array(markers, pa.string())
+    as_in_file, as_typed = read_numbers(cells, decimal or "."), read_numbers(cells, ".")
+    return np.where(np.isnan(as_in_file), as_typed, as_in_file)
+
+
+def read_numbers(cells: Texts, decimal: str | None) -> Floats:
+    """The value of each trimmed cell, or NaN where it is not a number."""
+    valid = matches(cells, f"^{pattern(decimal)}$")
+    cells = cells if valid.all() else cells.filter(valid)
+    digits = pc.utf8_trim(cells, _ORNAMENTS)
+    written = bytes(end_to_end(digits))
+    for mark in _GROUP_MARKS + ("." if decimal == "," else ","):
+        if mark.encode() in written:
+            digits = pc.replace_substring(digits, mark, "")
+    if decimal == ",":
+        digits = pc.replace_substring(digits, ",", ".")
+    if (is_dash := pc.equal(digits, "")).true_count:
+        digits = pc.if_else(is_dash, "0", digits)
+    magnitudes = np.asarray(digits.cast(pa.float64()))
+    values = np.full(len(valid), np.nan)
+    values[valid] = np.where(matches(cells, "^[^0-9]*[-−–(]|-$"), 0 - magnitudes, magnitudes)
+    return values
+
+
+def is_number(text: str) -> bool:
+    return bool(matches(pa.array([text]), f"^{EITHER_MARK}$")[0])
+
+
+def signs_in(cells: Texts, known: str) -> str:
+    """The known signs of currency and percent, and then those that the cells add."""
+    written = bytes(end_to_end(cells))
+    possible = "$%" if written.isascii() else CURRENCY_SIGNS + "%"
+    places = {sign: written.find(sign.encode()) for sign in possible}
+    found = sorted((sign for sign in places if places[sign] >= 0), key=places.__getitem__)
+    return "".join(dict.fromkeys([*known, *found]))
+
+
+def unit_clashes(cells: Texts, known_signs: str) -> Iterator[tuple[Mask, str]]:
+    """The trimmed cells that may not be in the units of the others, and why."""
+    signs = signs_in(cells, known_signs)
+    if len(currencies := signs.replace("%", "")) > 1:
+        reason = f"is in another currency than the cells above ({currencies[0]}). Convert them."
+        yield matches(cells, f"[{currencies[1:]}]"), reason
+    if "%" in signs:
+        reason = "is among percentages, and may be a fraction. Write them all one way."
+        yield matches(cells, r"^-?0?[.,]0*[1-9][0-9]*$"), reason

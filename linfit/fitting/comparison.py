@@ -1,0 +1,146 @@
+"""Runs every method on one reading of the data, and says which to use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from linfit.accumulate.passes import Runner
+from linfit.arrays import Floats
+from linfit.design.layout import ColumnLayout
+from linfit.fitting.convergence import why_diverged, why_not_converged
+from linfit.fitting.data_notices import data_notices
+from linfit.fitting.judging import solver_notices
+from linfit.fitting.plan import Plan
+from linfit.fitting.reading import read
+from linfit.fitting.solving import Solved, solve
+from linfit.fitting.validation import choose_penalty
+from linfit.notices import Notice, count
+from linfit.options import FitOptions, SolverOptions
+from linfit.solver.error_estimate import scaled_error
+from linfit.solver.problem import Problem, Solution, Status
+from linfit.solver.redundancy import reported_theta
+from linfit.system.parallel import cores
+
+_CLEAR_LEAD, _CLEAR_SECONDS = 1.5, 0.05  # a smaller lead could be noise, and nobody would notice it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    method: Literal["normal", "gd"]
+    alpha: float | None = None
+    status: Status | Literal["skipped"]
+    layout: ColumnLayout = field(repr=False)
+    coefficients: Floats | None = field(default=None, repr=False)  # θ
+    cost: float | None = None
+    seconds: float | None = None
+    iterations: int | None = None
+    digits: float | None = None  # of agreement with the normal equation
+    problem: str | None = None  # why it gave no good answer
+    cost_steps: list[int] = field(default_factory=list, repr=False)
+    cost_history: list[float] = field(default_factory=list, repr=False)
+
+    @property
+    def theta(self) -> pd.Series | None:
+        if self.coefficients is None:
+            return None
+        return pd.Series(self.coefficients, self.layout.names, name="theta")
+
+    @property
+    def label(self) -> str:
+        if self.method == "normal":
+            return "normal"
+        return "gd" if self.alpha is None else f"gd α={self.alpha:g}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    methods: list[Run]
+    verdict: str
+    notices: list[Notice]
+    seconds: dict[str, float]  # of the shared work: reading, and the diagnosis
+    rows_used: int
+
+
+def digits_of_agreement(problem: Problem, reference: Solution, solution: Solution) -> float:
+    distance = scaled_error(problem, reference.phi.high, (solution.phi - reference.phi).high)
+    return round(float(-np.log10(np.clip(distance, 1e-16, 1.0))), 1) + 0.0
+
+
+def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions]) -> Comparison:
+    """The normal equation, and descent by each rule.
+
+    Each method is charged for what it would need alone: products, assembly and solving.
+    """
+    plan, clock = Plan(options), runner.clock
+    regression = read(runner, plan)
+    penalty, chosen = choose_penalty(regression, plan)
+    layout, forming = regression.layout, min(regression.stats.seconds / cores(), clock.reading)
+    start, exact = clock.solving, None
+    if isinstance(route := plan.normal(layout), str):
+        why = f"It would not fit: {route}."
+        runs = [Run(method="normal", status="skipped", layout=layout, problem=why)]
+    else:
+        exact = solve(runner, regression, route, penalty)
+        runs = [_run(exact, options.solver, forming + clock.solving - start, None)]
+    diagnosis = clock.solving - start
+    for rule in rules:
+        start, route = clock.solving, plan.descent(layout, rule)
+        if exact and route.full:  # they share the factorisation
+            solved = replace(exact, route=route, solution=route.solver.solve(exact.problem))
+        else:
+            solved = solve(runner, exact.regression if exact else regression, route, penalty)
+        runs.append(_run(solved, rule, forming + clock.solving - start, exact))
+        regression = solved.regression
+
+    is_singular = exact and not penalty.is_penalised and exact.problem.factor.rank < len(layout)
+    return Comparison(
+        methods=runs,
+        verdict=_verdict(runs, solved.route.full, bool(is_singular)),
+        notices=[*data_notices(regression), *solver_notices(runner, exact or solved), *chosen],
+        seconds={"read": clock.reading - forming, "diagnosis": diagnosis},
+        rows_used=regression.stats.total.rows,
+    )
+
+
+def _run(solved: Solved, rule: SolverOptions, seconds: float, exact: Solved | None) -> Run:
+    problem, solution, trace = solved.problem, solved.solution, solved.solution.trace
+    run = Run(
+        method=solved.route.method,
+        alpha=trace.alpha if trace else None,
+        status=solution.status,
+        seconds=seconds,
+        layout=solved.regression.layout,
+        iterations=solution.iterations,
+        cost_steps=trace.steps if trace else [],
+        cost_history=trace.costs if trace else [],
+    )
+    if solution.status == "diverged":
+        return replace(run, problem=why_diverged(solution))
+    return replace(
+        run,
+        coefficients=reported_theta(problem, solution),
+        cost=problem.cost(solution.phi),
+        digits=digits_of_agreement(exact.problem, exact.solution, solution) if exact else None,
+        problem=why_not_converged(solution, rule) if run.status == "not-converged" else None,
+    )
+
+
+def _verdict(runs: list[Run], shares_factor: bool, is_singular: bool) -> str:
+    exact, tuned = runs[:2]
+    size = count(len(exact.layout), "term")
+    stands_alone = tuned.status == "converged" and not shares_factor
+    not_unique = is_singular and not shares_factor
+    if exact.seconds is None:
+        lines = [f"Use gradient descent: the normal equation is out of reach at {size}."]
+    elif stands_alone and _CLEAR_LEAD * (tuned.seconds or 0) + _CLEAR_SECONDS < exact.seconds:
+        ratio = exact.seconds / (tuned.seconds or 1e-9)
+        lines = [f"Use gradient descent: at {size} it is {ratio:.1f} times as fast."]
+    else:
+        lines = [f"Use the normal equation: at {size} it is quick and exact, and needs no α."]
+    if tuned.digits is not None and tuned.status == "converged":
+        cause = ": some terms are redundant, so many θ have the same cost" if not_unique else ""
+        lines[0] += f" The two methods agree to {tuned.digits:.0f} digits{cause}."
+    return "\n".join([*lines, *(f"{run.label}: {run.problem}" for run in runs if run.problem)])

@@ -1,0 +1,63 @@
+"""Says how descent ended, and what to try next."""
+
+import math
+from collections.abc import Iterator
+
+from linfit.fitting.plan import Route
+from linfit.notices import Notice, count, note, warning
+from linfit.options import SolverOptions
+from linfit.solver.descent import DEFAULT_ITERATIONS
+from linfit.solver.problem import Solution
+
+
+def _rounded_down(value: float, digits: int) -> str:
+    if not 0 < value < math.inf:
+        return f"{value:g}"
+    unit = 10.0 ** (math.floor(math.log10(value)) - digits + 1)
+    return f"{math.floor(value / unit * (1 + 1e-12)) * unit:.{digits}g}"
+
+
+def _good_alpha(largest: float) -> str:
+    return _rounded_down(largest / 2, 2)
+
+
+def why_diverged(solution: Solution) -> str:
+    trace = solution.trace
+    assert trace
+    assert trace.largest_alpha
+    return (
+        f"Descent diverges at α = {trace.alpha:g}: every step overshoots the minimum. Here α "
+        f"must stay below {_rounded_down(trace.largest_alpha, 3)}. Try --alpha "
+        f"{_good_alpha(trace.largest_alpha)}, or leave out --alpha and let descent tune itself."
+    )
+
+
+def why_not_converged(solution: Solution, given: SolverOptions) -> str:
+    message = f"Descent has not converged after {count(solution.iterations or 0, 'step')}"
+    if math.isfinite(solution.distance):
+        message += f": θ is about {solution.distance:.2g} of its own size from the minimum"
+    at_limit = solution.iterations in (given.iterations, DEFAULT_ITERATIONS)
+    fixes = ["more --iterations"] if at_limit else []
+    if (trace := solution.trace) and trace.alpha and trace.largest_alpha:
+        if trace.alpha < trace.largest_alpha / 4:
+            fixes.append(f"--alpha {_good_alpha(trace.largest_alpha)}")
+        if not trace.is_standardised:
+            fixes.append("scaled features (without --no-scale)")
+        last = "self-tuning descent (--method gd alone)"
+    else:
+        fixes.append("a larger --tol")
+        last = "--method normal if it fits in memory"
+    return f"{message}. Try {', '.join(fixes)}{' or ' if fixes else ''}{last}."
+
+
+def descent_notices(route: Route, solution: Solution, given: SolverOptions) -> Iterator[Notice]:
+    if route.method == "gd" and route.reason:
+        yield note("method-chosen", f"Chose gradient descent because {route.reason}.")
+    if solution.status == "not-converged":
+        yield warning("not-converged", why_not_converged(solution, given))
+    elif solution.distance_is_estimate:
+        yield note(
+            "distance-estimated",
+            "With this many terms, the distance from the minimum is estimated from the gradient "
+            "and the curvature met on the way, not measured.",
+        )

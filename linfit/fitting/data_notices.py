@@ -1,0 +1,135 @@
+"""What the user should know about the rows and columns that went into a fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from linfit.arrays import Ints, Texts
+from linfit.data.texts import end_to_end
+from linfit.design.centring import is_linear
+from linfit.design.expressions import Expression
+from linfit.design.labels import number_labels
+from linfit.design.screening import is_missing_label
+from linfit.design.terms import term_name
+from linfit.fitting.regression import Regression
+from linfit.notices import Notice, count, listing, note, option, warning
+
+_WARN_ABOVE_SHARE_DROPPED = 0.05
+
+
+def data_notices(regression: Regression) -> list[Notice]:
+    return [
+        *regression.stats.columns.notices,
+        *regression.spec.notices,
+        *_gaps(regression),
+        *_missing_codes(regression),
+        *_hidden_total(regression),
+        *_levels(regression),
+    ]
+
+
+def _by_column(names: list[str], counts: Ints) -> str:
+    worst = (j for j in np.argsort(-counts, kind="stable") if counts[j])
+    return listing([f"{names[j]} ({counts[j]:,})" for j in worst], 6)
+
+
+def _gaps(regression: Regression) -> Iterator[Notice]:
+    stats, names = regression.stats.columns, regression.spec.gap_columns
+    filled = np.array([name in regression.spec.design.fills for name in names], bool)
+    if stats.dropped:
+        share = stats.dropped / (stats.dropped + stats.used)
+        lacking = stats.gaps * ~filled
+        worst = names[lacking.argmax()]
+        message = (
+            f"Dropped {count(stats.dropped, 'row')} ({share:.1%}) with missing values: "
+            f"{_by_column(names, lacking)}."
+        )
+        if worst not in regression.spec.design.response_columns:
+            fill = "--missing mean or " if worst in regression.spec.number_columns else ""
+            message += f" To keep more, use {fill}{option('--drop', worst)}."
+        yield (warning if share > _WARN_ABOVE_SHARE_DROPPED else note)("rows-dropped", message)
+    if (stats.gaps * filled).any():
+        columns = _by_column(names, stats.gaps * filled)
+        yield note("values-filled", f"Filled missing values with the column's mean: {columns}.")
+
+
+def _missing_codes(regression: Regression) -> Iterator[Notice]:
+    stats = regression.stats.columns
+    gap, span = stats.above_low - stats.low, stats.high - stats.above_low
+    lone_negative = (stats.above_low >= 0) & (stats.low <= -99) & (stats.low != -stats.high)
+    far = (gap > 2 * span) | (lone_negative & (gap > span / 20))
+    suspect = (stats.at_low > 1) & (span > 0) & far
+    for code in np.unique(stats.low[suspect]):
+        columns = _by_column(
+            regression.spec.number_columns, stats.at_low * (suspect & (stats.low == code))
+        )
+        yield warning(
+            "possible-missing-code",
+            f"{code:.15g} recurs far below the other values in {columns}, and was fitted as a "
+            f"number. If it means missing, use {option('--na', f'{code:.15g}')}.",
+        )
+
+
+def _hidden_total(regression: Regression) -> Iterator[Notice]:
+    """A totals row with no label shows by arithmetic: it holds half of each column's sum."""
+    design, stats, products = (
+        regression.spec.design,
+        regression.stats.columns,
+        regression.stats.total.dense,
+    )
+    if products is None or design.weights is not None or stats.used < 5:
+        return
+    highs: dict[Expression, float] = dict(zip(regression.spec.number_columns, stats.high.tolist()))
+    summed = {}
+    for j, term in enumerate([*design.dense, (design.target,)], 1):
+        if is_linear(term) and (high := highs.get(term[0].source, 0)) > 0:
+            centre, shifted = term[0].centre, float(products[0, 0, j])
+            total = shifted + stats.used * centre
+            squares = float(products[0, j, j]) + centre * (shifted + total)
+            # Two equal values among zeros would pass the first test alone.
+            if abs(total - 2 * high) < 1e-5 * high and squares < 1.99 * high * high:
+                summed[term[0].name] = f"{term[0].name} is {high:.15g}"
+    if design.target.name in summed and len(summed) > 1:
+        yield warning(
+            "total-row",
+            f"The row where {listing(list(summed.values()), 4)} holds the sums of all the others, "
+            "and was fitted. If it is a totals row, delete it, or put it last, labelled Total.",
+        )
+
+
+def _levels(regression: Regression) -> Iterator[Notice]:
+    with_missing, single = [], []
+    for term, seen, coded in zip(
+        regression.spec.design.grouped, regression.stats.total.levels, regression.layout.levels
+    ):
+        if len(term) > 1:
+            continue
+        if is_missing_label(seen.labels, regression.spec.na).any():
+            with_missing.append(term_name(term))
+        if not len(coded):
+            single.append(term_name(term))
+        if twins := _case_twins(seen.labels):
+            yield warning(
+                "similar-levels",
+                f"Levels of {term_name(term)} differ only in case, and were kept apart: "
+                f"{listing(twins, 6)}. If they are the same, spell them alike.",
+            )
+    if with_missing:
+        yield note(
+            "missing-level",
+            f"Blank or NA is a level of its own in {listing(with_missing, 6)}. "
+            "To drop those rows instead, use --missing drop.",
+        )
+    if single:
+        message = f"No terms for {listing(single)}: only one level occurs in the rows used."
+        yield note("column-skipped", message)
+
+
+def _case_twins(labels: Texts) -> list[str]:
+    written = bytes(end_to_end(labels))
+    if written.isascii() and written in (written.lower(), written.upper()):  # one case throughout
+        return []
+    codes, _ = number_labels(pc.utf8_lower(labels))
+    twins = labels.filter(np.bincount(codes)[codes] > 1).to_pylist()
+    return [repr(label) for label in sorted(twins, key=lambda label: (label.lower(), label))]

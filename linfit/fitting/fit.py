@@ -1,0 +1,33 @@
+"""A fit, from top to bottom."""
+
+from dataclasses import replace
+
+from linfit.accumulate.passes import Runner
+from linfit.errors import NoAnswer
+from linfit.fitting.convergence import why_diverged
+from linfit.fitting.judging import judge
+from linfit.fitting.plan import Plan
+from linfit.fitting.reading import read
+from linfit.fitting.solving import solve
+from linfit.fitting.validation import choose_penalty
+from linfit.model.model import Model
+from linfit.notices import enforce
+from linfit.options import FitOptions
+
+
+def fit(runner: Runner, options: FitOptions) -> Model:
+    """The model, or NoAnswer."""
+    plan = Plan(options)
+    regression = read(runner, plan)
+    route = plan.route(regression.layout)
+    penalty, notices = choose_penalty(regression, plan)
+    solved = solve(runner, regression, route, penalty)
+    if solved.solution.status == "diverged":
+        raise NoAnswer(why_diverged(solved.solution))
+    model = judge(runner, plan, solved, notices)
+    model = replace(model, seconds={"read": runner.clock.reading, "solve": runner.clock.solving})
+    if not model.converged and model.iterations != options.solver.iterations:
+        raise NoAnswer("Descent did not converge, so this θ is not the answer.", model)
+    if options.strict:
+        enforce(model.notices, model)
+    return model

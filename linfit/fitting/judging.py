@@ -1,0 +1,166 @@
+"""From a solution to a model: its statistics, its notices, and what prediction needs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from linfit.accumulate.passes import Runner
+from linfit.accumulate.residuals import TrainingRows, squared_error
+from linfit.fitting.convergence import descent_notices
+from linfit.fitting.data_notices import data_notices
+from linfit.fitting.dependence import dependence_notices, perfect_fit
+from linfit.fitting.plan import Plan
+from linfit.fitting.solving import Solved
+from linfit.fitting.uncertainty import estimate_covariance
+from linfit.fitting.validation import cross_validate
+from linfit.inference.collinearity import relation_probes
+from linfit.inference.covariance import Covariance, standard_errors
+from linfit.inference.goodness import Goodness
+from linfit.model.model import Model
+from linfit.model.results import Input, Recipe
+from linfit.notices import Notice, note, warning
+from linfit.solver.descent import DEFAULT_TOLERANCE
+from linfit.solver.gradient_descent import standardised_theta
+from linfit.solver.redundancy import reported_theta
+
+# Σe² is a difference of sums. Below this share of them it has under 10 digits, by precision.
+_CANCELLED_ERROR = {True: 1e-12, False: 1e-6}
+_NEAR_MINIMUM = 0.01  # standard errors
+_PERFECT = 1e-10  # of the target's spread
+
+
+def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> Model:
+    options, regression = plan.options, solved.regression
+    problem, solution, layout = solved.problem, solved.solution, regression.layout
+    factor, trace = solution.factor, solution.trace
+    rows = TrainingRows(runner, regression.spec, layout)
+    goodness, at_minimum = _goodness(rows, solved)
+    converged = solution.status != "not-converged"
+
+    notices = [*data_notices(regression), *solver_notices(runner, solved), *chosen]
+    notices += descent_notices(solved.route, solution, options.solver)
+    covariance = std_errors = validation = None
+    if factor and goodness.df:
+        if goodness.squared_error - _excess_error(solved) < _PERFECT**2 * goodness.total:
+            notices.append(perfect_fit(layout, problem, solution.phi))
+        covariance, more = estimate_covariance(rows, solved, goodness, options)
+        std_errors = standard_errors(problem, factor, covariance)
+        notices += more
+    if not at_minimum and (converged or options.inference.cv):
+        notices.append(_off_minimum(converged))
+    if at_minimum and options.folds > 1:
+        validation, more = cross_validate(rows, plan, solved)
+        notices += more
+
+    theta, cost = (
+        reported_theta(problem, solution),
+        problem.cost(solution.phi, goodness.squared_error),
+    )
+    is_scaled = trace and trace.alpha and trace.is_standardised
+    left_out = np.flatnonzero(~factor.kept).tolist() if factor and not problem.is_penalised else []
+    return Model(
+        **goodness.figures() | ({"f": None} if options.is_robust else {}),  # type: ignore[arg-type]
+        cost=cost,
+        target=layout.design.target.name,
+        method=solved.route.method,
+        method_reason=solved.route.reason,
+        rows_used=problem.rows,
+        rows_dropped=regression.stats.columns.dropped,
+        rank=len(problem) if problem.is_penalised else factor.rank if factor else None,
+        redundant=[layout.names[column] for column in left_out],
+        ridge=float(solved.penalty.ridge),
+        se="cluster" if options.model.cluster else options.inference.se,
+        df=covariance.df if covariance else None,
+        rule=trace.rule if trace else None,
+        iterations=solution.iterations,
+        converged=converged,
+        cost_history=[*trace.costs[:-1], cost] if trace else None,
+        cost_steps=trace.steps if trace else None,
+        cv=validation,
+        notices=notices,
+        recipe=_recipe(runner, plan, solved, covariance),
+        coefficients=theta,
+        std_errors=std_errors,
+        scaled_coefficients=standardised_theta(problem, theta, solution.phi.high)
+        if is_scaled
+        else None,
+        sample=regression.stats.sample.rows if regression.stats.sample else None,
+    )
+
+
+def solver_notices(runner: Runner, solved: Solved) -> Iterator[Notice]:
+    regression, solution = solved.regression, solved.solution
+    yield from dependence_notices(regression.layout, solved.problem, solution.factor)
+    if solution.wants_precision and not regression.how.exact and not runner.dataset.can_reread():
+        yield warning(
+            "low-precision",
+            "The problem is ill-conditioned, and the pipe was too long to keep for a second, more "
+            "precise reading. θ may have few correct digits. Give the data as a file.",
+        )
+
+
+def _goodness(rows: TrainingRows, solved: Solved) -> tuple[Goodness, bool]:
+    """The fit's figures, and whether θ is near enough to the minimum for inference."""
+    problem, solution, factor = solved.problem, solved.solution, solved.solution.factor
+    converged, is_tight = solution.status != "not-converged", solution.distance <= DEFAULT_TOLERANCE
+    rank = factor.rank if factor and converged and not problem.is_penalised else None
+    error = 0.0 if is_tight and rank == problem.rows else _squared_error(rows, solved)
+    at_minimum = converged and (
+        is_tight or _excess_error(solved) <= _NEAR_MINIMUM**2 * error / problem.rows
+    )
+    goodness = Goodness(
+        squared_error=error,
+        total=float(problem.spreads[-1]),
+        rows=problem.rows,
+        weight=problem.weight,
+        log_weights=solved.regression.stats.total.log_weights,
+        has_intercept=problem.has_intercept,
+        parameters=rank if at_minimum else None,
+    )
+    return goodness, at_minimum
+
+
+def _squared_error(rows: TrainingRows, solved: Solved) -> float:
+    """Σw·e²: from the sums, unless the fit is so close that its digits cancel there."""
+    problem, phi = solved.problem, solved.solution.phi
+    error = problem.squared_error(phi)
+    cancelled = np.square(np.append(phi.high, 1)) @ problem.gram.diagonal
+    if error < _CANCELLED_ERROR[problem.is_exact] * cancelled and rows.runner.dataset.can_reread():
+        return squared_error(rows, phi.high)
+    return error
+
+
+def _excess_error(solved: Solved) -> float:
+    """The part of Σw·e² that is the distance from the minimum, and not the data's."""
+    if (factor := solved.solution.factor) is None:
+        return 0.0
+    overlap = solved.problem.residual(solved.solution.phi) @ factor.root
+    return float(overlap @ overlap)
+
+
+def _off_minimum(converged: bool) -> Notice:
+    message = (
+        "θ is not near enough to the minimum for standard errors or cross-validation to "
+        "describe it, so they are left out."
+    )
+    return note("off-minimum", message + " Use a smaller --tol." * converged)
+
+
+def _recipe(runner: Runner, plan: Plan, solved: Solved, covariance: Covariance | None) -> Recipe:
+    spec, stats = solved.regression.spec, solved.regression.stats.columns
+    problem, factor = solved.problem, solved.solution.factor
+    ranges = dict(zip(spec.number_columns, zip(stats.low.tolist(), stats.high.tolist())))
+    columns = {column.name: column for column in runner.dataset.columns}
+    inputs = [Input.of_numbers(name, columns.get(name), *span) for name, span in ranges.items()]
+    inputs += [Input(name, "text") for name in spec.design.label_features if name not in ranges]
+    is_small = len(problem) <= plan.SMALL_COLUMNS
+    is_singular = factor and not problem.is_penalised and factor.rank < len(problem)
+    return Recipe(
+        layout=solved.regression.layout,
+        phi=solved.solution.phi.high,
+        inputs=inputs,
+        na=list(spec.na),
+        positions=None if runner.dataset.has_header else list(columns),
+        covariance_root=covariance.root if covariance and is_small else None,
+        probes=relation_probes(problem, factor) if factor and is_singular else None,
+    )

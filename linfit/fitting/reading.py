@@ -1,0 +1,80 @@
+"""The readings that make sufficient statistics: the first, and a more precise one."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from linfit.accumulate.means import feature_means
+from linfit.accumulate.opening import look_at_opening
+from linfit.accumulate.passes import Runner
+from linfit.accumulate.stats import Accumulation, SufficientStats, accumulate
+from linfit.design.centring import centred, curved_sources, is_linear, round_centres, shiftable
+from linfit.design.expressions import Expression
+from linfit.design.spec import ModelSpec, specify
+from linfit.errors import DataError
+from linfit.fitting.plan import Plan
+from linfit.fitting.regression import SMALLEST_SQUARE, Regression
+from linfit.notices import listing
+from linfit.solver.problem import Problem
+
+_OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose digits
+
+
+def read(runner: Runner, plan: Plan) -> Regression:
+    options, dataset = plan.options, runner.dataset
+    spec = specify(dataset, options)
+    opening = runner.call(partial(look_at_opening, spec))
+    dense = len(spec.design.dense) + spec.design.has_intercept
+    how = plan.accumulation(dense, opening.levels, dataset.size, runner.is_local)
+    dataset.allow_rereading(
+        needed=options.is_robust or spec.missing == "mean" or bool(options.inference.cv)
+    )
+    shifts = shiftable(spec.design, linear_only=how.hold_rows)
+    centres = opening.centres(curved_sources(spec.design, shifts))
+    spec = replace(spec, design=centred(spec.design, shifts, centres))
+    if spec.missing == "mean":
+        spec = replace(spec, design=replace(spec.design, fills=feature_means(runner, spec)))
+    return _accumulated(runner, spec, how)
+
+
+def read_precisely(runner: Runner, rough: Regression, problem: Problem) -> Regression | None:
+    """The same in extended precision and about better centres, or None if that is no better."""
+    design = rough.spec.design
+    shifts = shiftable(design, linear_only=rough.how.hold_rows)
+    curved, deviations = curved_sources(design, shifts), problem.deviations
+    centres: dict[Expression, float] = {}
+    for term, column in zip(design.terms, rough.layout.bounds):
+        # The opening rows of a sorted file are not typical.
+        is_off = abs(problem.means[column]) > _OFF_CENTRE * deviations[column] > 0
+        if is_off and is_linear(term) and term[0].source in curved:
+            mean = problem.means[column] + term[0].centre
+            centres[term[0].source] = float(round_centres(mean, deviations[column]))
+    if rough.how.exact and not centres:
+        return None
+    spec = replace(rough.spec, design=centred(design, shifts, centres))
+    return _accumulated(runner, spec, replace(rough.how, exact=True))
+
+
+def _accumulated(runner: Runner, spec: ModelSpec, how: Accumulation) -> Regression:
+    stats = accumulate(runner, spec, how)
+    _check_rows(runner.dataset.name, spec, stats)
+    return Regression.of(spec, how, stats)
+
+
+def _check_rows(name: str, spec: ModelSpec, stats: SufficientStats) -> None:
+    columns = stats.columns
+    if not columns.used:
+        worst = [spec.gap_columns[j] for j in np.argsort(-columns.gaps)[:4] if columns.gaps[j]]
+        raise DataError(
+            f"No rows of {name} are left to fit: "
+            + (f"each lacks a value, most often in {listing(worst)}. " if worst else "")
+            + ("Use --drop, or --missing mean." if worst else "every weight is 0.")
+        )
+    size = np.maximum(np.abs(columns.low), np.abs(columns.high))
+    curved = (v for term in spec.design.terms for v in term if v.power > 1)
+    powers = {v.source: v.power for v in sorted(curved, key=lambda v: v.power)}
+    least = [SMALLEST_SQUARE ** (0.5 / powers.get(name, 1)) for name in spec.number_columns]
+    if (tiny := (size > 0) & (size < least)).any():
+        name = spec.number_columns[tiny.argmax()]
+        raise DataError(f"The values of {name} are too small to square. Use other units.")

@@ -1,0 +1,1 @@
+"""What can be said of a solution, as functions of arrays. Nothing here reads data."""

@@ -1,0 +1,43 @@
+"""Tail areas and quantiles. scipy is imported on use, since many runs need none of them."""
+
+import numpy as np
+
+from linfit.arrays import Floats
+
+
+def t_p_values(t_values: Floats, df: int | Floats) -> Floats:
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(df, -np.abs(t_values)))
+
+
+def t_critical(level: float, df: int | Floats) -> Floats:
+    """The t that leaves `level` of the distribution between −t and t."""
+    from scipy.special import stdtrit
+
+    return np.asarray(-stdtrit(df, (1 - level) / 2))
+
+
+def f_p_value(f: float, tested: int, df: int) -> float:
+    from scipy.special import fdtrc
+
+    return float(fdtrc(tested, df, f))
+
+
+def coefficient_table(
+    coefficients: Floats, std_errors: Floats | None, df: int | Floats | None, level: float = 0.95
+) -> dict[str, Floats]:
+    """θ, its standard error, t, p and limits. NaN is undefined."""
+    errors = t_values = p_values = margins = np.full(len(coefficients), np.nan)
+    if std_errors is not None and df is not None:
+        errors = std_errors
+        t_values = coefficients / np.where(errors > 0, errors, np.nan)
+        p_values, margins = t_p_values(t_values, df), t_critical(level, df) * errors
+    return {
+        "theta": coefficients,
+        "std_err": errors,
+        "t_value": t_values,
+        "p_value": p_values,
+        "lower": coefficients - margins,
+        "upper": coefficients + margins,
+    }

@@ -1,0 +1,67 @@
+"""The keywords of the Python functions, typed so that editors complete them and mypy checks them.
+
+Each is the command line's option of the same name, and None stands for its default.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from linfit.options import ErrorKind, Interval, Method, Missing
+
+Name = str | int  # of a column, or its position from 1
+Names = Name | Sequence[Name]
+
+
+class _Reading(TypedDict, total=False):
+    sep: str | None
+    skip_rows: int | None
+    header: bool | None
+    encoding: str | None
+    decimal: Literal[".", ","] | None
+    date_format: str | None
+    na: str | float | Sequence[str | float] | None
+    strict: bool
+
+
+class _Solving(_Reading, total=False):
+    target: Name | None
+    features: Names | None
+    drop: Names | None
+    categorical: Names | None
+    degree: int | None
+    formula: str | None
+    no_intercept: bool
+    weights: str | None
+    missing: Missing
+    ridge: float | Literal["auto"] | None
+    standardize: bool
+    no_scale: bool
+    init: Sequence[float] | Mapping[str, float] | None
+    iterations: int | None
+    tol: float | None
+    scheduler: Any  # an address, "local", or a Dask client
+    plot: bool
+
+
+class FitKeywords(_Solving, total=False):
+    method: Method
+    alpha: float | None
+    se: ErrorKind
+    cluster: str | None
+    cv: int | None
+
+
+class CompareKeywords(_Solving, total=False):
+    pass
+
+
+class ScoreKeywords(_Reading, total=False):
+    pass
+
+
+class PredictKeywords(_Reading, total=False):
+    interval: Interval | None
+    level: float
+    notes: bool
+    keep: Names | None
+    name: str | None

@@ -1,0 +1,1 @@
+"""Double-double arithmetic, Gram matrices and their factorisation."""

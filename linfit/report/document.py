@@ -1,0 +1,28 @@
+"""A result in the few generic shapes that every format is drawn from."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from linfit.notices import Notice
+from linfit.report.table import Table, notice_tables
+
+
+@dataclass(frozen=True)
+class Document:
+    """Each shape is built only if its format is asked for."""
+
+    tables: Callable[[], Iterable[Table]]  # for people
+    records: Callable[[], Mapping[str, Any]]  # the main table's exact values, as named columns
+    json: Callable[[], Any]  # plain data, or JSON already
+    notices: Sequence[Notice] = ()
+    verdict: str = ""
+
+    def all_tables(self) -> list[Table]:
+        verdict = [Table("Verdict", [[self.verdict]])] if self.verdict else []
+        return [*self.tables(), *notice_tables(self.notices), *verdict]
+
+
+def as_columns(records: Sequence[Any]) -> dict[str, list[Any]]:
+    """Dataclasses of one kind, a row for each."""
+    return {name: [getattr(record, name) for record in records] for name in vars(records[0])}

@@ -1,0 +1,1 @@
+"""The machine: cores, memory, signals, progress and safe writing."""

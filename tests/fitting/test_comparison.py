@@ -1,0 +1,35 @@
+import pytest
+from numpy.testing import assert_allclose
+
+import linfit
+from linfit.fitting import sweep
+from tests.oracles import exact_theta, random_frame
+
+
+def test_each_run_says_how_it_ended():
+    frame = random_frame(0)
+    result = linfit.compare(frame, alpha=[0.3, 1e-4, 5], iterations=2000)
+    normal, tuned, good, slow, diverged = result.methods
+    statuses = ["solved", "converged", "converged", "not-converged", "diverged"]
+    assert [run.status for run in result.methods] == statuses
+    for run in normal, tuned, good:
+        assert_allclose(
+            run.coefficients, exact_theta([[1] * 40, *frame.to_numpy().T[:-1]], frame["y"]), 1e-7
+        )
+    assert slow.digits < 1 < 8 < good.digits
+    assert diverged.coefficients is None
+    assert diverged.cost_history[-1] > diverged.cost_history[0]
+    assert "Use the normal equation" in result.verdict
+    assert "α=5: Descent diverges" in result.verdict
+
+
+def test_a_bad_rate_is_refused():
+    with pytest.raises(linfit.UsageError, match="--alpha"):
+        linfit.compare(random_frame(0), alpha=[0.1, -1])
+
+
+def test_the_sweep_solves_each_width_both_ways(monkeypatch):
+    monkeypatch.setattr(sweep, "WIDTHS", (5, 40))
+    result = linfit.sweep()
+    assert [timing.features for timing in result.sweep] == [5, 40]
+    assert all(timing.digits >= 8 for timing in result.sweep)

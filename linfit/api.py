@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linfit.accumulate.passes import Clock, Runner, Threads
-from linfit.data.csv.dataset import CsvDataset
-from linfit.data.frame import FrameDataset
+from linfit.data.formats import open_dataset, sources_of
 from linfit.data.source import Source
 from linfit.errors import UsageError
 from linfit.fitting import comparison
@@ -79,23 +78,14 @@ def stream_predictions(
 @contextmanager
 def _runner(data: Data, options: ReadOptions, scheduler: Any) -> Iterator[Runner]:
     clock = Clock()
-    if isinstance(data, pd.DataFrame):
-        require(scheduler is None, "A data frame cannot run on a cluster. Give files.")
-        with clock.while_reading():
-            frame = FrameDataset(data, options)
-        yield Threads(frame, clock)
-        return
-    places = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
-    require(places, "No data was given.")
-    require(
-        sum(isinstance(place, str) and place == "-" for place in places) < 2,
-        "Standard input can be read only once.",
-    )
     if scheduler is None:
         with clock.while_reading():
-            files = CsvDataset([Source.of(place) for place in places], options)
-        yield Threads(files, clock)
+            dataset = open_dataset(sources_of(data), options)
+        yield Threads(dataset, clock)
         return
+    require(not isinstance(data, pd.DataFrame), "A data frame cannot run on a cluster. Give files.")
+    places = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    require(places, "No data was given.")
     try:
         from linfit.accumulate.dask import connect
     except ImportError as error:

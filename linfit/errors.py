@@ -13,6 +13,14 @@ class DataError(LinfitError):
     """The data is damaged, ambiguous, or unfit for the model asked for."""
 
 
+class Misread(DataError):
+    """An error that rests on a guess from the opening rows, which the whole may overturn."""
+
+    def __init__(self, message: str, column: str | None = None) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 class ModelError(LinfitError):
     """A model file cannot be read."""
 

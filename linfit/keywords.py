@@ -15,6 +15,7 @@ Names = Name | Sequence[Name]
 class _Reading(TypedDict, total=False):
     sep: str | None
     skip_rows: int | None
+    rows: int | None
     header: bool | None
     encoding: str | None
     decimal: Literal[".", ","] | None

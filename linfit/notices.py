@@ -22,6 +22,20 @@ class Notice:
     message: str
 
 
+@dataclass(frozen=True)
+class Counted(Notice):
+    """A notice about some rows, whose count adds up over blocks and files."""
+
+    _template: str = ""  # with {} for the count
+    _rows: int = 0
+
+
+def counted(notice: Notice, rows: int, first_seen: str = "") -> Counted:
+    ending = first_seen and f"{FIRST_SEEN}{first_seen}."
+    message = notice.message.replace("{}", count(rows, "row"), 1) + ending
+    return Counted(notice.code, notice.level, message, notice.message, rows)
+
+
 def note(code: str, message: str) -> Notice:
     return Notice(code, "note", message)
 
@@ -49,7 +63,14 @@ def distinct(notices: Iterable[Notice]) -> list[Notice]:
     """A fault that recurs is told once, at its first place, and each code only a few times."""
     first: dict[str, Notice] = {}
     for notice in notices:
-        first.setdefault(notice.message.partition(FIRST_SEEN)[0], notice)
+        if not isinstance(notice, Counted):
+            first.setdefault(notice.message.partition(FIRST_SEEN)[0], notice)
+        elif isinstance(earlier := first.get(template := notice._template), Counted):
+            where = earlier.message.partition(FIRST_SEEN)[2].removesuffix(".")
+            blank = Notice(notice.code, notice.level, template)
+            first[template] = counted(blank, earlier._rows + notice._rows, where)
+        else:
+            first[template] = notice
     told: Counter[str] = Counter()
     result = []
     for notice in first.values():

@@ -84,6 +84,7 @@ class ReadOptions:
 
     sep: str | None = None
     skip_rows: int | None = None
+    rows: int | None = None
     header: bool | None = None
     encoding: str | None = None
     decimal: str | None = None
@@ -103,6 +104,7 @@ class ReadOptions:
         require(
             _within(self.skip_rows, 0, kind=Integral), "--skip-rows takes a whole number from 0."
         )
+        require(_within(self.rows, 1, kind=Integral), "--rows takes a whole number from 1.")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)

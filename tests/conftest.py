@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from linfit.data import frame as frame_table
+from linfit.data import columnar as frame_table
 from linfit.data.csv import file as csv_file
 
 # HYPOTHESIS_PROFILE=fuzz turns every property test into a long search with fresh seeds.

@@ -5,12 +5,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.arrays import Floats, Ints
+from linfit.arrays import Floats, Ints, Mask
+from linfit.data.evidence import Findings
 from linfit.data.rows import Rows
 from linfit.design.screening import Gaps
 from linfit.notices import Notice, distinct
 
 _NINES = [-9.9, -9.99, -99.9, -99.99, -999.9, -999.99, -9999.9, -9999.99]
+_HIGH_CODES = [99, 999, 9999, 99999, 999999, 9999999, 99999999, *(-nine for nine in _NINES[2:])]
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """Each column's least value. If that could be a code for missing: its count, and the next."""
+
+    least: Floats
+    counts: Ints
+    next: Floats
+
+    @staticmethod
+    def of(values: Floats, least: Floats, is_code: Mask, sign: int) -> "Extremes":
+        counts, following = np.zeros(len(least), int), least.copy()
+        if is_code.any():
+            suspects = sign * values[is_code]
+            is_least = suspects == least[is_code, None]
+            counts[is_code] = np.count_nonzero(is_least, axis=1)
+            following[is_code] = np.fmin.reduce(np.where(is_least, np.inf, suspects), axis=1)
+        return Extremes(least, counts, following)
+
+    @staticmethod
+    def merge(parts: Sequence["Extremes"]) -> "Extremes":
+        each = np.array([part.least for part in parts])
+        is_least = each == each.min(axis=0)
+        return Extremes(
+            each.min(axis=0),
+            (is_least * [part.counts for part in parts]).sum(axis=0),
+            np.where(is_least, [part.next for part in parts], each).min(axis=0),
+        )
 
 
 @dataclass(frozen=True)
@@ -20,36 +51,42 @@ class ColumnStats:
     used: int
     dropped: int
     gaps: Ints
-    low: Floats
-    high: Floats
-    at_low: Ints  # where the lowest value could be a code for missing: how often it occurs,
-    above_low: Floats  # and the next value up
-    notices: list[Notice]
+    bottom: Extremes
+    top: Extremes  # of the negated values
+    notices: Sequence[Notice]
+    findings: Findings
+
+    @property
+    def low(self) -> Floats:
+        return self.bottom.least
+
+    @property
+    def high(self) -> Floats:
+        return -self.top.least
 
     @staticmethod
     def of(rows: Rows, gaps: Gaps) -> "ColumnStats":
         values = rows.values
         low = np.fmin.reduce(values, axis=1, initial=np.inf)
         high = np.fmax.reduce(values, axis=1, initial=-np.inf)
-        at_low, above_low = np.zeros(len(low), int), low.copy()
-        if (codes := (low <= -9) & ((low == np.trunc(low)) | np.isin(low, _NINES))).any():
-            suspects = values[codes]
-            is_low = suspects == low[codes, None]
-            at_low[codes] = np.count_nonzero(is_low, axis=1)
-            above_low[codes] = np.fmin.reduce(np.where(is_low, np.inf, suspects), axis=1)
-        return ColumnStats(len(rows), *gaps, low, high, at_low, above_low, rows.notices)
+        is_low_code = (low == -1) | ((low <= -9) & ((low == np.trunc(low)) | _among(low, _NINES)))
+        bottom = Extremes.of(values, low, is_low_code, 1)
+        top = Extremes.of(values, -high, _among(high, _HIGH_CODES), -1)
+        return ColumnStats(len(rows), *gaps, bottom, top, rows.notices, rows.findings)
 
     @staticmethod
     def merge(parts: Sequence["ColumnStats"]) -> "ColumnStats":
-        lows = np.array([part.low for part in parts])
-        is_lowest = lows == lows.min(axis=0)
+
         return ColumnStats(
             used=sum(part.used for part in parts),
             dropped=sum(part.dropped for part in parts),
             gaps=np.sum([part.gaps for part in parts], axis=0),
-            low=lows.min(axis=0),
-            high=np.max([part.high for part in parts], axis=0),
-            at_low=(is_lowest * [part.at_low for part in parts]).sum(axis=0),
-            above_low=np.where(is_lowest, [part.above_low for part in parts], lows).min(axis=0),
+            bottom=Extremes.merge([part.bottom for part in parts]),
+            top=Extremes.merge([part.top for part in parts]),
+            findings=Findings.merge([part.findings for part in parts]),
             notices=distinct(notice for part in parts for notice in part.notices),
         )
+
+
+def _among(values: Floats, codes: Sequence[float]) -> Mask:
+    return np.asarray((values[:, None] == codes).any(axis=1))

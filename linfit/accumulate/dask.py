@@ -1,5 +1,6 @@
 """Runs passes on a Dask cluster. Dask schedules, retries and carries; the rows stay on workers."""
 
+import copy
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -14,10 +15,9 @@ import fsspec
 
 import linfit
 from linfit.accumulate.passes import Clock, Pass, Result, RowCounter
-from linfit.data.csv.dataset import CsvDataset
-from linfit.data.csv.file import CsvFile, Span
-from linfit.data.csv.spans import join_stretches, plan_stretches, scan_stretch
-from linfit.data.rows import Dataset
+from linfit.data.dataset import Dataset
+from linfit.data.formats import open_dataset
+from linfit.data.rows import Block
 from linfit.data.source import Source, read_errors
 from linfit.errors import DataError, LinfitError
 from linfit.options import ReadOptions
@@ -111,33 +111,37 @@ class DaskRunner:
         self, client: Any, patterns: Sequence[str], options: ReadOptions, clock: Clock
     ) -> None:
         self._client, self.clock = client, clock
-        shared = self._submit(_survey, patterns, os.getcwd(), options)
-        (dataset,) = self._gather([shared])  # names, kinds and layout; no rows
-        self.dataset: Dataset = dataset
-        surveys = [self._submit(_open, shared, index) for index in range(len(dataset.sources))]
-        plans = [
-            [self._submit(scan_stretch, file, *stretch) for stretch in stretches]
-            for file, stretches in zip(
-                surveys, self._gather([self._submit(plan_stretches, file) for file in surveys])
-            )
+        # Names, kinds, layout and a sample of values come back, but no rows.
+        (self.dataset,) = self._gather([self._submit(_survey, patterns, os.getcwd(), options)])
+        self._shared = self._submit(_same, self.dataset)
+        numbers = range(len(self.dataset.sources))
+        plans = self._gather([self._submit(_stretches, self._shared, n) for n in numbers])
+        scans = iter(self._gather([self._submit(scan) for plan in plans for scan in plan]))
+        joins = [
+            self._submit(_spans, self._shared, number, [next(scans) for _ in plan])
+            for number, plan in zip(numbers, plans)
         ]
-        scans = iter(self._gather([scan for plan in plans for scan in plan]))
         self._parts = [
-            (file, span)
-            for file, plan in zip(surveys, plans)
-            for span in join_stretches([next(scans) for _ in plan])
+            (n, span) for n, spans in zip(numbers, self._gather(joins)) for span in spans
         ]
 
+    def over(self, dataset: Dataset) -> "DaskRunner":
+        twin = copy.copy(self)
+        twin.dataset, twin._shared = dataset, self._submit(_same, dataset)
+        return twin
+
     def call(self, function: Callable[[Dataset], Result]) -> Result:
-        return self._gather([self._submit(function, self.dataset)])[0]  # type: ignore[no-any-return]
+        return self._gather([self._submit(function, self._shared)])[0]  # type: ignore[no-any-return]
 
     def run(self, work: Pass[Result]) -> Result:
         shared = self._submit(lambda: work)  # sent once, however many parts there are
         counts = [0] * len(self._parts)
         if work.count:
-            counts = self._gather([self._submit(_count, shared, *part) for part in self._parts])
+            counts = self._gather(
+                [self._submit(_count, shared, self._shared, *part) for part in self._parts]
+            )
         level = [
-            self._submit(_reduce, shared, *part, first)
+            self._submit(_reduce, shared, self._shared, *part, first)
             for part, first in zip(self._parts, accumulate(counts, initial=0))
         ]
         while len(level) > 1:  # a fixed tree, so that the answer does not depend on timing
@@ -185,10 +189,10 @@ def _guarded(function: Callable[..., object], *arguments: object) -> object:
         earlier = next((a for a in arguments if isinstance(a, LinfitError)), None)
         return earlier or function(*arguments)
     except LinfitError as error:
-        return type(error)(str(error))
+        return copy.copy(error)  # without its traceback
 
 
-def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> CsvDataset:
+def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> Dataset:
     """Paths are relative to the client's `folder`, and keep the names that the user gave."""
     sources = []
     for pattern in patterns:
@@ -206,7 +210,7 @@ def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> CsvDa
         for found in paths:
             name = pattern if found == path else found
             sources.append(Source(name, _Opener(system, found), system.size(found)))
-    return CsvDataset(sources, options)
+    return open_dataset(sources, options)
 
 
 class _Opener:
@@ -220,20 +224,35 @@ class _Opener:
             raise DataError(f"A worker cannot see {self.path}. All must share it.") from None
 
 
-def _open(dataset: CsvDataset, index: int) -> CsvFile:
-    return dataset.file(index)
+def _same(dataset: Dataset) -> Dataset:
+    return dataset
 
 
-def _count(work: Pass[Result], file: CsvFile, span: Span | None) -> int:
+def _stretches(dataset: Dataset, number: int) -> list[Callable[[], Any]]:
+    return dataset.reading(number).file.stretches()
+
+
+def _spans(dataset: Dataset, number: int, scanned: Sequence[Any]) -> Sequence[Any]:
+    return dataset.reading(number).file.spans(scanned)
+
+
+def _blocks(work: Pass[Result], dataset: Dataset, number: int, span: Any) -> Iterator[Block]:
+    reading, selection = dataset.reading_for(number, work.selection)
+    return reading.blocks(selection, span)
+
+
+def _count(work: Pass[Result], *part: Any) -> int:
     assert work.count
     counter = RowCounter()
-    for block in file.blocks(work.selection, span):
+    for block in _blocks(work, *part):
         work.count(block.read(), counter.numbering)
     return counter.position
 
 
-def _reduce(work: Pass[Result], file: CsvFile, span: Span | None, first: int) -> Result | None:
-    counter, blocks = RowCounter(first), file.blocks(work.selection, span)
+def _reduce(
+    work: Pass[Result], dataset: Dataset, number: int, span: Any, first: int
+) -> Result | None:
+    counter, blocks = RowCounter(first), _blocks(work, dataset, number, span)
     with tuned_for_blocks():
         return work.reduce(work.job(block.read(), counter.numbering) for block in blocks)
 

@@ -18,7 +18,7 @@ def feature_means(runner: Runner, spec: ModelSpec) -> dict[str, float]:
     encoder, design = BlockEncoder(spec), spec.design
     count = encoder.usable if spec.row_feature else None
     counts, sums, low, high = runner.run(
-        Pass(spec.selection, partial(_totals, encoder), _merge, count)
+        Pass(spec.unwatched, partial(_totals, encoder), _merge, count)
     )
     if counts.any() and not counts.all():
         name = spec.number_columns[counts.argmin()]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from linfit.accumulate.passes import RowCounter
 from linfit.arrays import Floats, Texts
-from linfit.data.rows import Dataset
+from linfit.data.dataset import Dataset
 from linfit.design.centring import opening_centres
 from linfit.design.encoding import BlockEncoder
 from linfit.design.expressions import Expression
@@ -39,7 +39,7 @@ def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
     values: list[Floats] = []
     labels: list[list[Texts]] = []
     rows_read = 0
-    for block in dataset.blocks(spec.selection):
+    for block in dataset.blocks(spec.unwatched):
         rows = block.read()
         rows_read += len(rows)
         matrix = encoder.encode(screen.usable(rows, counter.numbering)[0])

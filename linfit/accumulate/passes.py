@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from linfit.data.rows import Block, Dataset, Rows, Selection
+from linfit.data.dataset import Dataset
+from linfit.data.rows import Block, Rows, Selection
 from linfit.design.encoding import Numbering
 from linfit.system.parallel import in_parallel
 
@@ -80,6 +81,9 @@ class Runner(Protocol):
     def call(self, function: Callable[[Dataset], Result]) -> Result:
         """Run a function of the table somewhere that can read it."""
 
+    def over(self, dataset: Dataset) -> "Runner":
+        """The same means, for a revised reading of the same input."""
+
 
 class RowCounter:
     """Numbers the rows of blocks that come one after another."""
@@ -97,6 +101,9 @@ class Threads:
 
     def __init__(self, dataset: Dataset, clock: Clock) -> None:
         self.dataset, self.clock = dataset, clock
+
+    def over(self, dataset: Dataset) -> "Threads":
+        return Threads(dataset, self.clock)
 
     def call(self, function: Callable[[Dataset], Result]) -> Result:
         with self.clock.while_reading():

@@ -39,7 +39,7 @@ class TrainingRows:
         encoder = BlockEncoder(self.spec)
         count = encoder.usable if numbered or self.spec.row_feature else None
         coded_job = partial(_coded, encoder, self.layout, job)
-        return self.runner.run(Pass(self.spec.selection, coded_job, merge, count, sizes))
+        return self.runner.run(Pass(self.spec.unwatched, coded_job, merge, count, sizes))
 
 
 def _coded(

@@ -6,7 +6,7 @@ from typing import Any
 from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
 from linfit.cli.startup import loading
-from linfit.cli.streams import Plotting, nothing_piped, show, showing_progress
+from linfit.cli.streams import Plotting, data_files, nothing_piped, show, showing_progress
 from linfit.errors import DataError
 from linfit.notices import enforce
 from linfit.options import require
@@ -38,7 +38,7 @@ def compare(files: Files = None, **options: Any) -> None:
     from linfit.report.compare import comparison_document
 
     with showing_progress():
-        result = api.compare(files or ["-"], **shared.given(options))
+        result = api.compare(data_files(files, EXAMPLES[0]), **shared.given(options))
     show(comparison_document(result), format)
     plotting.draw(lambda: comparison_charts(result), format)
     if strict:

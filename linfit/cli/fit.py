@@ -41,6 +41,7 @@ def fit(files: Files = None, **options: Any) -> None:
         require(output != plotting.path, "-o and --save-plot need different files.")
         require(str(output) != "-", "To print the model, use --format json instead of -o -.")
         check_output(output, inputs)
+        shared.check_extension(output, "json")
 
     with loading():
         from linfit import api

@@ -77,7 +77,7 @@ def run() -> None:
     warnings.simplefilter("ignore", RuntimeWarning)  # numpy's: what overflows is left blank
     logging.disable(logging.ERROR)  # Dask narrates what linfit's own message already says
     try:
-        app(prog_name="linfit")
+        app(prog_name="linfit", windows_expand_args=False)
     except SystemExit as stop:
         for stream in sys.stdout, sys.stderr:
             with suppress(OSError, AttributeError):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import typer
 
 from linfit.errors import UsageError
-from linfit.options import ErrorKind, Interval, Method, Missing
+from linfit.options import ErrorKind, Interval, Method, Missing, require
 
 Format = Literal["table", "json", "csv", "markdown"]
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -47,9 +47,36 @@ def takes(*groups: Group) -> Callable[[Command], Command]:
     return declare
 
 
+_EXTENSIONS = {
+    "json": "json",
+    "csv": "csv",
+    "tsv": "csv",
+    "md": "markdown",
+    "html": "html",
+    "tex": "latex",
+    **dict.fromkeys(["xlsx", "xls", "ods", "parquet", "feather", "pkl", "pickle", "docx"], ""),
+    **dict.fromkeys(["png", "svg", "pdf", "gz", "zip", "xz", "bz2", "zst", "xml"], ""),
+}
+
+
+def format_for(path: Path | None) -> Any:
+    return _EXTENSIONS.get(path.suffix[1:].lower()) if path else None
+
+
+def check_extension(path: Path, format: str) -> None:
+    require(
+        format_for(path) in (None, format),
+        f"-o writes {format} here, but {path} is named as another format. Change its extension. "
+        "To save a report, use --format and > FILE.",
+    )
+
+
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the user set, with those that Typer leaves as text converted."""
     result = {name: value for name, value in options.items() if value is not None}
+    for name in result.keys() & {"target", "formula"}:
+        require(len(result[name]) == 1, f"--{name} was given twice. A fit has one target.")
+        result[name] = result[name][0]
     try:
         if result.get("ridge", "auto") != "auto":
             result["ridge"] = float(result["ridge"])
@@ -71,12 +98,12 @@ Files = Annotated[
 
 MODEL = _group(
     "Choosing the model",
-    target=_option(Text, "--target -y COL", "The column to predict. Default: the last."),
+    target=_option(Texts, "--target -y COL", "The column to predict. Default: the last."),
     features=_option(Texts, "--features -x A,B", "The columns to predict from. Default: the rest."),
     drop=_option(Texts, "--drop A,B", "Columns to leave out."),
     categorical=_option(Texts, "--categorical A,B", "Columns to treat as categories."),
     degree=_option(Whole, "--degree N", "Fit powers 1 to N of each numeric feature."),
-    formula=_option(Text, "--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
+    formula=_option(Texts, "--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
     no_intercept=_option(bool, "--no-intercept", "Fit through the origin.", False),
     weights=_option(Text, "--weights COL", "A column of weights, or arithmetic such as 1/sd^2."),
     ridge=_option(Text, "--ridge NUMBER", "The ridge penalty, or auto to cross-validate it."),
@@ -128,6 +155,7 @@ READING = _group(
     "Reading (worked out unless given)",
     sep=_option(Text, "--sep CHAR", "The separator: a character, tab or space."),
     skip_rows=_option(Whole, "--skip-rows N", "Lines above the table."),
+    rows=_option(Whole, "--rows N", "Read only the first N data rows of each file."),
     header=_option(bool | None, "--header/--no-header", "Whether the first row holds names."),
     encoding=_option(Text, "--encoding NAME", "Such as utf-8, cp1252 or shift_jis."),
     decimal=_option(Text, "--decimal MARK", "The decimal mark: '.' or ','."),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
@@ -45,7 +46,9 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
     """Append a prediction to each row of new data."""
     at, scoring = options.pop("at"), options.pop("score")
     output: Path | None = options.pop("output")
-    format: Format = options.pop("format") or ("table" if at or scoring else "csv")
+    format: Format = (
+        options.pop("format") or shared.format_for(output) or ("table" if at or scoring else "csv")
+    )
     require(not (at and files), "Give --at or files, not both.")
     require(model_file != "-" or not nothing_piped(), f"Pipe a model in, as in: {EXAMPLES[2]}")
     inputs = [] if at else data_files(files, EXAMPLES[0])
@@ -56,6 +59,7 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
     output = None if str(output) == "-" else output
     if output:
         check_output(output, [model_file, *inputs])
+        shared.check_extension(output, format)
 
     with loading():
         from linfit import api
@@ -87,6 +91,7 @@ def _typed_row(model: "Model", pairs: list[str]) -> "Source":
 
     known = [column.name for column in model.recipe.inputs]
     names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
+    marks = {c.name: c.decimal or "." for c in model.recipe.inputs if c.kind == "number"}
     for pair in pairs:
         require("=" in pair, f"--at takes NAME=VALUE, and {pair!r} has no =.")
         name = max(
@@ -94,7 +99,12 @@ def _typed_row(model: "Model", pairs: list[str]) -> "Source":
         )
         column = names.find(name).name
         require(column not in row, f"--at gives {column} twice. For several rows, use a file.")
-        row[column] = pair[len(name) + 1 :]
+        row[column] = value = pair[len(name) + 1 :]
+        require(
+            marks.get(column) != "." or not re.fullmatch(r"[^,]*\d,(\d{1,2}|\d{4,})(,.*)?", value),
+            f"--at takes one value for {column}, with a decimal point, and not {value!r}. For "
+            "several rows, use a file.",
+        )
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows([row.keys(), row.values()])
     return Source.of_text("--at", text.getvalue())

@@ -1,5 +1,6 @@
 """Standard input, output and error, as every command uses them."""
 
+import glob
 import os
 import stat
 import sys
@@ -41,7 +42,12 @@ def nothing_piped() -> bool:
 def data_files(files: list[str] | None, example: str) -> list[str]:
     is_terminal = sys.stdin is not None and sys.stdin.isatty()
     require(files or not is_terminal, f"Give a CSV file, or pipe one in. For example: {example}")
-    return files or ["-"]
+    return [path for name in files or ["-"] for path in _expanded(name)]
+
+
+def _expanded(name: str) -> list[str]:
+    """A pattern that no shell has expanded, as on Windows or in quotes."""
+    return [name] if os.path.exists(name) else sorted(glob.glob(name)) or [name]
 
 
 class _Screen(Console):

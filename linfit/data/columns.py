@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Literal
 from unicodedata import normalize
@@ -12,6 +12,9 @@ from linfit.errors import DataError
 from linfit.notices import excerpt, listing
 
 Kind = Literal["number", "date", "text", "empty"]
+# Whole numbers can be a code that repeats, or a row's label. An identifier may be text too.
+Role = Literal["identifier", "code", "row label"]
+POSIX_FIRST_YEAR = 1969
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,18 @@ class Column:
     decimal: str | None = None  # None while nothing has settled it
     date_format: str | None = None
     title: str = ""  # as the header has it: perhaps blank, perhaps repeated
-    plain: bool = False  # numbers that a CSV parser reads unaided
-    signs: str = ""  # of currency and percent, in the order that the sample has them
-    distinct: int = 0  # levels in the sample, for text
-    doubt: str | None = None  # why it cannot be read as it stands: an error if it is used
+    role: Role | None = None
+    rivals: tuple[str, ...] = ()  # date formats that fit as well: an error if one ever differs
+    first_year: int = POSIX_FIRST_YEAR  # of the hundred that two digits can stand for
+    # The rest cannot change a value that was read without error.
+    plain: bool = field(default=False, compare=False)  # numbers that a CSV parser reads unaided
+    signs: str | None = field(default=None, compare=False)  # of currency and percent
+    signs_are_fixed: bool = field(default=False, compare=False)  # by a model's training data
+    is_presumed: bool = field(default=False, compare=False)  # no value proves the decimal mark
+
+
+def clean_name(name: str) -> str:
+    return normalize("NFC", re.sub(r"\s*[\r\n]\s*", " ", name))
 
 
 def names_for(titles: Sequence[str]) -> list[str]:

@@ -10,10 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Texts
+from linfit.data.columns import POSIX_FIRST_YEAR
 from linfit.data.texts import matches
 from linfit.errors import UsageError
+from linfit.options import ReadOptions
 
-ISO = "ISO8601"
+ISO, QUARTER, DURATION = "ISO8601", "%Y-Q%q", "hours:%M:%S"
+DIGITS_ONLY = ("%Y%m%d", "%Y%m")
+DIGITS_ONLY_SHAPE = "^(?:(?:19|20)[0-9]{2}|2100)(?:0[1-9]|1[0-2])(?:[0-3][0-9])?$"
 _MICROSECONDS_A_DAY, _YEAR_1000 = 86_400e6, -354_285
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _TIMES = ("", *(joint + clock for joint in (" ", ", ") for clock in _CLOCKS))
@@ -37,6 +41,9 @@ def _spellings(*templates: str) -> list[str]:
 # The shape of a date, and the formats that could have written it.
 _FORMATS = {
     f"[0-9]{{4}}(?:-[0-9]{{2}}|[-/.]{_DAY}[-/.]{_DAY})": [ISO],
+    f"(?:19|20)[0-9]{{2}}/{_DAY}": ["%Y/%m"],
+    "[0-9]{4}[- ]?[Qq][1-4]|[Qq][1-4][- /][0-9]{4}": [QUARTER],
+    "[0-9]{8}T[0-9]{4,6}(?:[.][0-9]+)?(?:Z|[-+][0-9]{4})?": [ISO],
     f"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}": _spellings("%d_%m_%Y", "%m_%d_%Y", "%y_%m_%d"),
     f"{_DAY}[-/](?:19|20)[0-9]{{2}}": ["%m/%Y", "%m-%Y"],
     f"{_DAY}[A-Za-z]{{3}}[0-9]{{4}}": ["%d%b%Y"],
@@ -44,7 +51,7 @@ _FORMATS = {
     f"{_DAY}[-/. ]{_MONTH}[-/. ]{_YEAR}": _spellings("%d_%b_%Y"),
     f"{_MONTH}[- ](?:{_DAY},? )?[0-9]{{4}}": _spellings("%b %d, %Y", "%b %d %Y", "%b_%Y"),
     f"{_MONTH}, {_MONTH} {_DAY}, [0-9]{{4}}": ["%A, %B %d, %Y", "%a, %b %d, %Y"],
-    _CLOCK: list(_CLOCKS[:1]),
+    f"[0-9]*{_CLOCK}": list(_CLOCKS[:1]),
 }
 PATTERN = f"(?:{'|'.join(_FORMATS)})(?:(?:T|,? ){_CLOCK})?"
 
@@ -52,14 +59,15 @@ PATTERN = f"(?:{'|'.join(_FORMATS)})(?:(?:T|,? ){_CLOCK})?"
 def candidates(cells: Texts) -> list[str]:
     """The formats under which most of the trimmed cells are dates, and as many as under any."""
     for shape, formats in _FORMATS.items():
-        shaped = matches(cells, f"^{shape}(?:(?:T|,? ){_CLOCK})?$")
+        shaped = matches(cells, f"^(?:{shape})(?:(?:T|,? ){_CLOCK})?$")
         if shaped.mean() > 0.5:
             # Failing on a whole sample is slow, so a format must first read some of a few cells.
             few = cells.filter(shaped)[:: max(len(cells) // 20, 1)]
             scores = {
                 form: np.isfinite(read_dates(cells, form)).mean()
                 for form in formats
-                if form in (ISO, _CLOCKS[0]) or _marks(few[0].as_py()).startswith(_marks(form))
+                if form in (ISO, QUARTER, _CLOCKS[0])
+                or _marks(few[0].as_py()).startswith(_marks(form))
                 if np.isfinite(read_dates(few, form)).any() and _is_likely(cells, form)
             }
             best = max(scores.values(), default=0)
@@ -71,7 +79,9 @@ def _is_likely(cells: Texts, form: str) -> bool:
     """Two formats also fit if the day is mistaken for the year, but then the years scatter."""
     if form == "%b-%y":
         months, years = (pc.utf8_slice_codeunits(cells, *at).unique() for at in ((0, 3), (4, 6)))
-        return len(years) < len(months)
+        low, high = pc.min(years).as_py(), pc.max(years).as_py()
+        are_days = "01" <= low <= high <= "31" and (len(months) < 12 or high >= "28")
+        return len(years) < len(months) or not are_days
     if form in ("%y/%m/%d", "%y.%m.%d"):
         own, usual = (
             pd.Series(read_dates(cells, way)) for way in (form, "%d{0}%m{0}%y".format(form[2]))
@@ -84,8 +94,61 @@ def _marks(text: str) -> str:
     return re.sub(r"%?\w", "", text)
 
 
-def read_dates(cells: Texts, form: str) -> Floats:
+def digits_only_format(cells: Texts) -> list[str]:
+    """YYYYMMDD or YYYYMM, if every one of the trimmed cells is such a date."""
+    if not len(cells) or not matches(cells, DIGITS_ONLY_SHAPE).all():
+        return []
+    return [form for form in DIGITS_ONLY if np.isfinite(read_dates(cells, form)).all()]
+
+
+def could_be_digits_only(least: float, options: ReadOptions) -> bool:
+    """Whether a column of numbers with this least value needs looking at as dates."""
+    return is_digits(options.date_format) or (190001 <= least <= 21001231 and least % 1 == 0)
+
+
+def is_digits(form: str | None) -> bool:
+    return bool(form and re.fullmatch("(%[YymdHMSj])+", form))
+
+
+def first_year(cells: Texts, form: str) -> int:
+    """The start of a hundred years that hold two-digit years in the shortest span."""
+    years = np.unique(_years(read_dates(cells, form)))
+    years = years[np.isfinite(years)].astype(int)
+    if not len(years) or (gaps := np.diff(years, append=years[0] + 100))[-1] == gaps.max():
+        return POSIX_FIRST_YEAR
+    widest = gaps.argmax()  # the years after it belong to the century before
+    return int(years[widest] + gaps[widest] // 2 + 1 - 100)
+
+
+def _years(days: Floats) -> Floats:
+    return np.asarray(pd.DatetimeIndex(pd.to_datetime(days, unit="D")).year, float)
+
+
+def read_dates(cells: Texts, form: str, first_year: int = POSIX_FIRST_YEAR) -> Floats:
     """Each trimmed cell in days, or NaN where it is not a date. A time may follow the date."""
+    if form in DIGITS_ONLY:
+        shape = matches(cells, DIGITS_ONLY_SHAPE) if form == "%Y%m" else matches(cells, "^[0-9]{8}")
+        shape &= matches(cells, "^[0-9]{6}$" if form == "%Y%m" else "^(?:19|20|2100)")
+        days = np.full(len(cells), np.nan)
+        days[shape] = _read(cells.filter(shape), form) if shape.any() else []
+        return days
+    if form == QUARTER:
+        cells = pc.replace_substring_regex(cells, r"^[Qq]([1-4])[- /]([0-9]{4})$", r"\2Q\1")
+        for quarter in range(4):
+            month = rf"\1-{3 * quarter + 1:02}"
+            cells = pc.replace_substring_regex(
+                cells, f"^([0-9]{{4}})[- ]?[Qq]{quarter + 1}$", month
+            )
+        return _read(cells, "%Y-%m")
+    days = _read(cells, form)
+    if "%y" in form and first_year != POSIX_FIRST_YEAR:
+        late = _years(days) >= first_year + 100
+        stamps = pd.to_datetime(np.floor(days[late]), unit="D") - pd.DateOffset(years=100)
+        days[late] = days_since_1970(stamps) + days[late] % 1
+    return days
+
+
+def _read(cells: Texts, form: str) -> Floats:
     if form == ISO:
         with suppress(pa.ArrowInvalid):  # Arrow is many times quicker, but takes all or nothing
             microseconds: Floats = np.asarray(cells.cast(pa.timestamp("us")).cast("int64"))
@@ -103,7 +166,7 @@ def read_dates(cells: Texts, form: str) -> Floats:
 
 def _variants(form: str) -> list[str]:
     if form in _CLOCKS:
-        return list(_CLOCKS)
+        return [*_CLOCKS, DURATION]
     if form == ISO:
         return [ISO, "%Y-%m-%d %H:%M:%S %Z", "%Y-%m-%d %H:%M:%S.%f %Z"]
     return [form] if re.search("%[HIMScXT]", form) else [form + t for t in _TIMES]
@@ -119,12 +182,21 @@ def _by_arrow(cells: Texts, form: str) -> Floats:
 
 
 def _by_pandas(cells: Texts, form: str) -> Floats:
+    if form == DURATION:
+        parts = pc.extract_regex(
+            cells, r"^(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?$"
+        )
+        hours, minutes, seconds = (
+            np.asarray(pc.utf8_lpad(field, 1, "0").cast(pa.float64())) for field in parts.flatten()
+        )
+        return np.asarray((3600 * hours + 60 * minutes + seconds) / 86_400)
     try:
         stamps = pd.to_datetime(np.asarray(cells), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise UsageError(f"--date-format: {error}. An example is '%d/%m/%Y'.") from None
-    days = days_since_1970(stamps)
-    return days % 1 if form in _CLOCKS else days
+    if form != ISO and not re.search("%[YymdbBjcxDF]", form):  # a time alone
+        return np.asarray((stamps - stamps.normalize()) / pd.Timedelta(days=1))
+    return days_since_1970(stamps)
 
 
 def days_since_1970(stamps: pd.DatetimeIndex) -> Floats:

@@ -1,163 +1,144 @@
-"""Settles what kind each column is, and how its values are written, from the opening sample."""
+"""The verdicts on a column, from its evidence: its kind, and how a file writes its values."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
-from linfit.arrays import Mask, Texts
+from linfit.arrays import Texts
 from linfit.data import dates, numbers
-from linfit.data.columns import Column
+from linfit.data.columns import Column, Kind, Role
+from linfit.data.evidence import Evidence
 from linfit.data.texts import matches
-from linfit.notices import excerpt, option
 from linfit.options import ReadOptions
 
-SAMPLE_ROWS, SAMPLE_BYTES = 10_000, 8 << 20
-# Most cells are such numbers, and need no closer look. `1.234` does: it may be a thousand.
-_BARE = r"^-?(?:[0-9]+|(?:0|[0-9]{4,})\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))$"
-_UNIT = r"(?:/?\pL|[°\"'])\S{0,11}(?: [^\s0-9]{1,6})?"
-_WITH_UNIT = rf"^(?P<number>{numbers.EITHER_MARK})(?P<gap> *)(?P<unit>{_UNIT})$"
-_BADLY_GROUPED = rf"^[-{numbers.CURRENCY_SIGNS}]*[0-9]+(?:,[0-9]+)+[.,][0-9]+$"
+# Most columns need no closer look: every cell is a number that a parser reads unaided. Such a
+# column is known by the decimal mark that it proves, or as whole, or as typed by its format.
+Plain = Literal[".", ",", "whole", "number", "date"]
+Seen = Evidence | Plain
+
+_ROW_LABEL = re.compile(
+    r"#|№|(s|sl|sr|serial|row|obs|case|record|line)?[ ._]*(no|nr|num|number|#)\.?"
+    r"|row([ ._]?names?)?|obs(ervation)?\.?|serial|s/n",
+    re.IGNORECASE,
+)
+_CODE = re.compile(
+    r"(.*[\W_])?(?i:id|zip|(zip|post|postal|pin)[ ._-]?code|plz|postleitzahl)"
+    r"|.*[a-z0-9](Id|ID|Zip(Code)?)"
+)
 
 
-class Sample:
-    """The opening cells, column after column. All are judged at once, so width costs little."""
-
-    def __init__(
-        self, cells: Texts, width: int, location: Callable[[int], str], na: Sequence[str]
-    ) -> None:
-        self.rows, self.location = len(cells) // width, location
-        self._cells = pc.utf8_trim_whitespace(cells)
-        shape = width, self.rows
-        bare = matches(self._cells, _BARE).reshape(shape)
-        whole = bare & ~np.asarray(pc.match_substring(self._cells, ".")).reshape(shape)
-        rest = self._cells.filter(~bare.ravel())
-
-        def flags(of_bare: Mask, of_rest: Mask) -> Mask:
-            result = of_bare.copy()
-            result[~bare] = of_rest
-            return result
-
-        def fit(pattern: Callable[[str], str]) -> dict[str, Mask]:
-            marks = (".", bare), (",", whole)
-            return {
-                m: flags(ok, matches(rest, f"^{pattern(m)}$")) & self.present for m, ok in marks
-            }
-
-        self.present = flags(bare, ~numbers.is_missing(rest, na))
-        point, comma = fit(numbers.pattern).values()
-        self.filled = self.present.sum(axis=1)
-        self.numeric = 2 * (point | comma).sum(axis=1) >= np.maximum(self.filled, 1)
-        self.point_lead = point.sum(axis=1) - comma.sum(axis=1)
-        self.ambiguous = flags(np.zeros(shape, bool), matches(rest, "[.,]")) & point & comma
-        plain = fit(numbers.plain_pattern)
-        self.plain = {mark: fits.sum(axis=1) == self.filled for mark, fits in plain.items()}
-
-    def cells(self, column: int) -> Texts:
-        return self._cells.slice(column * self.rows, self.rows)
-
-    def values(self, column: int) -> Texts:
-        return self.cells(column).filter(self.present[column])
-
-    def doubt(self, column: int, name: str, among: Mask, reason: str) -> str:
-        """An error message about the first of some cells."""
-        row = int(among.argmax())
-        value = excerpt(self.cells(column)[row].as_py())
-        return f"{self.location(row)}, column {name}: {value} {reason}"
+def may_be_label(name: str) -> bool:
+    """Whether whole numbers under this name could be something other than quantities."""
+    return bool(_ROW_LABEL.fullmatch(name) or _CODE.fullmatch(name))
 
 
-def settle(
-    sample: Sample, columns: Sequence[Column], separator: str | None, options: ReadOptions
+def with_kind(
+    column: Column, seen: Sequence[Seen], stored: Kind | None, options: ReadOptions
+) -> Column:
+    """The kind and role, by what is seen in each of the table's files."""
+    parts = [one for one in seen if isinstance(one, Evidence)]
+    if len(parts) < len(seen):
+        return replace(column, kind="date" if "date" in seen else "number", role=None)
+    evidence = Evidence.merge(parts) if len(parts) > 1 else parts[0]
+    sample, values = _present(evidence.sample, options), _values(evidence, options)
+    kind: Kind = stored or "text"
+    if not len(values):
+        kind = "empty"
+    elif kind == "text" and stored:
+        pass
+    elif _are_dates(column.name, sample if len(sample) else values, values, options):
+        kind = "date"
+    elif numbers.look_numeric(sample if len(sample) else values):
+        kind = "number"
+    return replace(column, kind=kind, role=_role(column.name, kind, evidence, values))
+
+
+def _present(values: Texts, options: ReadOptions) -> Texts:
+    return values.filter(~numbers.is_missing(values, options.na))
+
+
+def _values(evidence: Evidence, options: ReadOptions) -> Texts:
+    return pa.concat_arrays([evidence.witnesses, _present(evidence.sample, options)])
+
+
+def _are_dates(name: str, sample: Texts, values: Texts, options: ReadOptions) -> bool:
+    if _reads_most(sample, options.date_format) or dates.candidates(sample):
+        return True
+    return not may_be_label(name) and bool(dates.digits_only_format(values))
+
+
+def _reads_most(values: Texts, form: str | None) -> bool:
+    return bool(form and np.isfinite(dates.read_dates(values, form)).mean() > 0.5)
+
+
+def _role(name: str, kind: Kind, evidence: Evidence, values: Texts) -> Role | None:
+    is_whole = kind == "number" and matches(values, numbers.WHOLE).all()
+    if kind == "text" or (is_whole and _CODE.fullmatch(name)):
+        return "identifier" if evidence.is_mostly_unique else "code" if is_whole else None
+    # Numbers that never repeat rise in some order, and the order of the rows must not decide.
+    is_rising = is_whole and (evidence.counts == 1).all()
+    return "row label" if is_rising and _ROW_LABEL.fullmatch(name) else None
+
+
+def with_spellings(
+    columns: Sequence[Column], seen: Mapping[str, Seen], separator: str | None, options: ReadOptions
 ) -> list[Column]:
-    """The columns with their kinds and conventions.
+    """Columns of known kinds, as one file writes them.
 
-    A column that has a kind already keeps it, and its conventions settle what is ambiguous here.
+    A spelling that a column already has, from another file or a model, settles what is ambiguous.
     """
-    columns = [_with_kind(sample, j, column, options) for j, column in enumerate(columns)]
-    numeric = [column.kind in ("number", "empty") for column in columns]
-    leads = set(np.sign(sample.point_lead[numeric]).tolist()) - {0}
-    shared = ("." if leads == {1} else ",") if len(leads) == 1 else None
-    for j in np.flatnonzero(numeric).tolist():
-        own = None if sample.point_lead[j] == 0 else "." if sample.point_lead[j] > 0 else ","
-        columns[j] = _with_decimal(
-            sample, j, columns[j], options.decimal or own or shared, separator
-        )
-    return columns
+    own = {c.name: _proven_mark(seen[c.name], options) for c in columns if _is_numeric(c, seen)}
+    proven = set(own.values()) - {None}
+    shared = proven.pop() if len(proven) == 1 else None
+    result = []
+    for column in columns:
+        found = seen.get(column.name)
+        if column.name in own and found:
+            mark = options.decimal or own[column.name] or shared
+            column = _with_decimal(column, found, mark, separator, options)
+        elif column.kind == "date" and isinstance(found, Evidence):
+            column = _with_date_format(column, _values(found, options), options)
+        result.append(column)
+    return result
 
 
-def _with_kind(sample: Sample, j: int, column: Column, options: ReadOptions) -> Column:
-    if column.kind in ("number", "text") or not sample.filled[j]:
-        return column
-    if column.kind == "empty" and sample.numeric[j] and not options.date_format:
-        return replace(column, kind="number")
-    values = sample.values(j)
-    given = options.date_format
-    if given and np.isfinite(dates.read_dates(values, given)).mean() > 0.5:
-        return replace(column, kind="date", date_format=given)
-    if column.date_format and np.isfinite(dates.read_dates(values, column.date_format)).all():
-        return column
-    if formats := dates.candidates(values):
-        return _as_date(sample, j, column, formats)
-    if column.kind == "date":
-        return replace(column, date_format=column.date_format or dates.ISO)
-    if sample.numeric[j]:
-        return replace(column, kind="number")
-    if flaw := _flaw_as_numbers(values.unique()):
-        ways = f"{option('--drop', column.name)} or {option('--categorical', column.name)}"
-        doubt = sample.doubt(j, column.name, sample.present[j], f"{flaw}, or use {ways}.")
-        return replace(column, kind="number", doubt=doubt)
-    return replace(column, kind="text", distinct=len(sample.cells(j).unique()))
+def _is_numeric(column: Column, seen: Mapping[str, Seen]) -> bool:
+    return column.kind in ("number", "empty") and column.name in seen
 
 
-def _as_date(sample: Sample, j: int, column: Column, formats: list[str]) -> Column:
-    # An earlier file's format tells whether the day or the month comes first.
-    # Nobody puts the month first with dots, so a clash there is a doubt and not a convention.
-    order = (column.date_format or "")[:2]
-    like_known = [form for form in formats if form[:2] == order and form[:3] != "%m."]
-    form, *rivals = like_known or formats
-    days = dates.read_dates(sample.cells(j), form)
-    for rival in rivals:
-        differ = np.abs(dates.read_dates(sample.cells(j), rival) - days) > 0
-        if differ.any():
-            ways = f"{option('--date-format', form)} or {option('--date-format', rival)}"
-            reason = f"has a day and a month that cannot be told apart. Use {ways}."
-            return replace(column, kind="date", doubt=sample.doubt(j, column.name, differ, reason))
-    return replace(column, kind="date", date_format=form)
-
-
-def _flaw_as_numbers(levels: Texts) -> str | None:
-    """Why distinct texts look like numbers gone wrong, rather than like categories."""
-    if matches(levels, _BADLY_GROUPED).mean() > 0.5:
-        return "has digit groups that are not of three. Remove the grouping"
-    if matches(levels, f"^[<>≤≥] *{numbers.EITHER_MARK}$").any():
-        is_number = matches(levels, f"^{numbers.EITHER_MARK}$")
-        if is_number.sum() > max(4, len(levels) / 2):
-            return "is among both numbers and bounds such as <0.5. Replace the bounds"
-    parts = pc.extract_regex(levels, _WITH_UNIT).drop_null()
-    if len(parts) < max(0.8 * len(levels), 2):
-        return None
-    units = set(parts.field("unit").to_pylist()) - {"st", "nd", "rd", "th"}
-    spaced = all(parts.field("gap").to_pylist())
-    if 0 < len(units) <= 4 and (spaced or len(units) < len(parts.field("number").unique())):
-        return f"is a number with a unit ({', '.join(sorted(units))}). Remove the unit"
-    return None
+def _proven_mark(seen: Seen, options: ReadOptions) -> str | None:
+    if not isinstance(seen, Evidence):
+        return seen if seen in ".," else None
+    values = _values(seen, options)
+    lead = numbers.proves(values, ".").sum() - numbers.proves(values, ",").sum()
+    return None if lead == 0 else "." if lead > 0 else ","
 
 
 def _with_decimal(
-    sample: Sample, j: int, column: Column, mark: str | None, separator: str | None
+    column: Column, seen: Seen, mark: str | None, separator: str | None, options: ReadOptions
 ) -> Column:
-    doubt, ambiguous = column.doubt, sample.ambiguous[j]
-    if mark is None and ambiguous.any():
-        mark = _presumed_mark(sample.values(j), column.decimal, separator)
-        if mark is None:
-            reason = "could have a decimal mark or a thousands mark. Use --decimal , or --decimal ."
-            doubt = sample.doubt(j, column.name, ambiguous, reason)
-    mark = mark or ("." if separator == "," else column.decimal)
-    plain = bool(sample.plain[mark or "."][j])
-    signs = column.signs if plain else numbers.signs_in(sample.values(j), column.signs)
-    plain = plain and "%" not in signs  # beside another file's percentages, it needs a look
-    return replace(column, decimal=mark, plain=plain, signs=signs, doubt=doubt)
+    # Between commas, a number that needs no quotes can be written in one way only.
+    usual = "." if separator == "," else column.decimal
+    if not isinstance(seen, Evidence):
+        plain = "%" not in (column.signs or "") and (seen not in ".," or seen == mark)
+        return replace(column, decimal=mark or usual, plain=plain, is_presumed=False)
+    values = _values(seen, options)
+    is_presumed = mark is None and bool(matches(values, "[.,]").any())
+    mark = _presumed_mark(values, column.decimal, separator) if is_presumed else mark or usual
+    signs = numbers.signs_in(values, column.signs or "")
+    plain = bool(matches(values, f"^{numbers.plain_pattern(mark or '.')}$").all())
+    is_presumed &= not (plain and separator == ",")
+    return replace(
+        column,
+        decimal=mark,
+        plain=plain and "%" not in signs and not is_presumed,
+        signs=signs if column.signs is None or not column.signs_are_fixed else column.signs,
+        is_presumed=is_presumed,
+    )
 
 
 def _presumed_mark(values: Texts, known: str | None, separator: str | None) -> str | None:
@@ -171,3 +152,20 @@ def _presumed_mark(values: Texts, known: str | None, separator: str | None) -> s
     if separator == "," and not (is_grouped and matches(values, "€").any()):
         return "."
     return known or (None if separator == ";" or is_grouped else ".")
+
+
+def _with_date_format(column: Column, values: Texts, options: ReadOptions) -> Column:
+    known, forms = column.date_format, [column.date_format or dates.ISO]
+    if not len(values):
+        pass
+    elif options.date_format and _reads_most(values, options.date_format):
+        forms = [options.date_format]
+    elif not (known and np.isfinite(dates.read_dates(values, known)).all()):
+        found = dates.candidates(values) or dates.digits_only_format(values) or forms
+        # An earlier file's format tells whether the day or the month comes first. Nobody puts the
+        # month first with dots, so a clash there is a doubt and not a convention.
+        forms = [f for f in found if f[:2] == (known or "")[:2] and f[:3] != "%m."] or found
+    first_year = column.first_year
+    if "%y" in forms[0] and not (known and "%y" in known):
+        first_year = dates.first_year(values, forms[0])
+    return replace(column, date_format=forms[0], rivals=tuple(forms[1:]), first_year=first_year)

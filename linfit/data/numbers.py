@@ -10,7 +10,24 @@ from linfit.arrays import Floats, Mask, Texts
 from linfit.data.texts import end_to_end, matches
 
 MISSING = (
-    *("", "NA", "N/A", "NaN", "-NaN", "<NA>", "null", "None", "?", "-", "–", "—", ".", "#N/A"),
+    *(
+        "",
+        "NA",
+        "N/A",
+        "NaN",
+        "-NaN",
+        "nan(ind)",
+        "-nan(ind)",
+        "<NA>",
+        "null",
+        "None",
+        "?",
+        "-",
+        "–",
+        "—",
+        ".",
+        "#N/A",
+    ),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
 )
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪¢"
@@ -41,6 +58,42 @@ def pattern(decimal: str | None) -> str:
 
 
 EITHER_MARK = f"(?:{pattern('.')}|{pattern(',')})"
+WHOLE = r"^-?[0-9]+(?:\.0+)?$"
+_UNIT = r"(?:/?\pL|[°\"'])\S{0,11}(?: [^\s0-9]{1,6})?"
+_WITH_UNIT = rf"^(?P<number>{EITHER_MARK})(?P<gap> *)(?P<unit>{_UNIT})$"
+_BADLY_GROUPED = rf"^[-{CURRENCY_SIGNS}]*[0-9]+(?:,[0-9]+)+[.,][0-9]+$"
+
+
+def proves(cells: Texts, decimal: str) -> Mask:
+    """Which trimmed cells are numbers under this decimal mark alone."""
+    other = "," if decimal == "." else "."
+    return matches(cells, f"^{pattern(decimal)}$") & ~matches(cells, f"^{pattern(other)}$")
+
+
+def look_numeric(distinct: Texts) -> bool:
+    """Whether at least half of a column's distinct values are numbers, or nearly all try to be."""
+    if matches(distinct, f"^{EITHER_MARK}$").mean() >= 0.5:
+        return True
+    if matches(distinct, _BADLY_GROUPED).mean() > 0.5:
+        return True
+    parts = pc.extract_regex(distinct, _WITH_UNIT).drop_null()
+    if len(parts) < max(0.8 * len(distinct), 2):
+        return False
+    units = set(parts.field("unit").to_pylist()) - {"st", "nd", "rd", "th"}
+    spaced = all(parts.field("gap").to_pylist())
+    return 0 < len(units) <= 4 and (spaced or len(units) < len(parts.field("number").unique()))
+
+
+def flaw(text: str) -> str:
+    """Why a cell is not a number, and how to make it one."""
+    cell = pa.array([text])
+    if matches(cell, _BADLY_GROUPED)[0]:
+        return "has digit groups that are not of three. Remove the grouping"
+    if matches(cell, r"^[-+]?[0-9.]+[dD][-+]?[0-9]+$")[0]:
+        return "has Fortran's D for an exponent. Write E in its place"
+    if parts := pc.extract_regex(cell, _WITH_UNIT)[0].as_py():
+        return f"is a number with a unit ({parts['unit']}). Remove the unit"
+    return "is not a number. Correct it"
 
 
 def is_missing(cells: Texts, extra: Sequence[str]) -> Mask:
@@ -89,12 +142,17 @@ def signs_in(cells: Texts, known: str) -> str:
     return "".join(dict.fromkeys([*known, *found]))
 
 
-def unit_clashes(cells: Texts, known_signs: str) -> Iterator[tuple[Mask, str]]:
+def unit_clashes(cells: Texts, known: str | None, are_fixed: bool) -> Iterator[tuple[Mask, str]]:
     """The trimmed cells that may not be in the units of the others, and why."""
-    signs = signs_in(cells, known_signs)
+    signs = signs_in(cells, known or "")
     if len(currencies := signs.replace("%", "")) > 1:
-        reason = f"is in another currency than the cells above ({currencies[0]}). Convert them."
+        reason = f"is in another currency than the column's others ({currencies[0]}). Convert them."
         yield matches(cells, f"[{currencies[1:]}]"), reason
-    if "%" in signs:
-        reason = "is among percentages, and may be a fraction. Write them all one way."
+    if "%" in signs and are_fixed and "%" not in (known or ""):
+        yield (
+            matches(cells, "%"),
+            "has a % sign, and the training data had none. Write it as there.",
+        )
+    elif "%" in signs:
+        reason = "is among percentages, and may be a fraction. Write them all with %."
         yield matches(cells, r"^-?0?[.,]0*[1-9][0-9]*$"), reason

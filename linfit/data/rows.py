@@ -1,20 +1,16 @@
-"""Typed rows, and turning the text of cells into them."""
+"""Typed rows, and the request that says which columns they are to have."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from linfit.arrays import Floats, Ints, Texts
-from linfit.data import dates, numbers
-from linfit.data.columns import Column
-from linfit.data.texts import end_to_end, matches
-from linfit.errors import DataError
-from linfit.notices import FIRST_SEEN, Notice, excerpt, option, warning
+from linfit.arrays import Floats, Ints, Mask, Texts
+from linfit.data.evidence import Findings
+from linfit.notices import Notice
 
 
 @dataclass(frozen=True)
@@ -23,26 +19,62 @@ class Selection:
 
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
-    watched: Sequence[str] = ()  # left out as empty, so a value in one is news
+    watched: Sequence[str] = ()  # those to gather evidence on, since their reading is a guess
+    where: "Condition | None" = None
+    verbatim: bool = False  # labels as version 1 models have them: 1.0 is not 1, and none is NA
 
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.numbers)}
 
+    @property
+    def columns(self) -> list[str]:
+        tested = self.where.selection.columns if self.where else []
+        return list(dict.fromkeys([*self.numbers, *self.labels, *self.watched, *tested]))
 
-@dataclass
+
+class Condition(Protocol):
+    """Which rows to read at all."""
+
+    @property
+    def selection(self) -> Selection: ...
+
+    def holds(self, rows: "Rows") -> Mask: ...
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a block's rows are in the input."""
+
+    prefix: str = "row "  # such as "houses.csv, line "
+    numbers: Callable[[Ints], Ints] = np.asarray  # of some rows: their lines, or a frame's labels
+
+    def location(self, row: int) -> str:
+        number = self.numbers(np.array([row])).tolist()[0]
+        return f"{self.prefix}{number:,}" if isinstance(number, int) else f"{self.prefix}{number}"
+
+    def take(self, rows: Ints) -> "Origin":
+        return Origin(self.prefix, lambda chosen: self.numbers(rows[chosen]))
+
+
+@dataclass(frozen=True)
 class Rows:
     index: Mapping[str, int]  # of each numeric column in `values`
     values: Floats  # (columns, rows). NaN is missing, and dates are days
     labels: Mapping[str, Texts]
-    location: Callable[[int], str] = str  # where a row is in the input, for messages
-    notices: list[Notice] = field(default_factory=list)
+    origin: Origin = field(default_factory=Origin)
+    notices: Sequence[Notice] = ()
+    findings: Findings = field(default_factory=Findings)
+    matched: Mask | None = None  # which of the block's rows these are, under a condition
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
 
     def __getitem__(self, name: str) -> Floats:
         return self.values[self.index[name], :]
+
+    def location(self, row: int) -> str:
+        return self.origin.location(row)
 
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
@@ -63,7 +95,7 @@ class Rows:
             self,
             values=self.values.take(rows, axis=1),
             labels={name: labels.take(rows) for name, labels in self.labels.items()},
-            location=lambda row: self.location(rows[row]),
+            origin=self.origin.take(rows),
         )
 
 
@@ -72,120 +104,5 @@ class Block(Protocol):
 
     def read(self) -> Rows: ...
 
-
-class Dataset(Protocol):
-    """Files or a data frame, with the kinds of their columns settled."""
-
-    name: str
-    columns: list[Column]
-    has_header: bool
-    sampled: int  # rows in the opening sample
-    size: int | None  # about how many bytes, if that can be known
-
-    def blocks(self, selection: Selection) -> Iterator[Block]: ...
-
-    def allow_rereading(self, needed: bool) -> None: ...
-
-    def can_reread(self) -> bool: ...
-
-
-class Converter:
-    """Applies the settled columns to the cells of every block."""
-
-    def __init__(self, columns: Sequence[Column], selection: Selection, na: Sequence[str]) -> None:
-        self.columns = {column.name: column for column in columns}
-        self.selection, self.na = selection, na
-        for name in selection.numbers:
-            if doubt := self.columns[name].doubt:
-                raise DataError(doubt)
-        marks = [self.columns[name].decimal for name in selection.numbers] if na else []
-        codes = {mark: numbers.missing_codes(na, mark) for mark in set(marks)}
-        self._codes = np.array([codes[mark] for mark in marks])  # (columns, markers)
-
-    def rows(
-        self,
-        parsed: Floats,
-        cells: Mapping[str, Texts],
-        texts: Mapping[str, Texts],
-        location: Callable[[int], str],
-    ) -> Rows:
-        """Each selected number is in `cells` or, in order, in `parsed`. `texts` has the rest."""
-        values = parsed
-        if len(parsed) < len(self.selection.numbers):
-            is_text = np.array([name in cells for name in self.selection.numbers])
-            values = np.empty((len(is_text), parsed.shape[1]))
-            values[~is_text] = parsed
-            for j in np.flatnonzero(is_text).tolist():
-                name = self.selection.numbers[j]
-                values[j] = self._numbers(self.columns[name], cells[name], location)
-        if (infinite := np.isinf(values)).any():
-            row, j = np.argwhere(infinite.T)[0]
-            raise DataError(
-                f"{location(row)}, column {self.selection.numbers[j]}: " f"the value is infinite, or too "
-                "large to hold. Correct it, or leave the cell empty."
-            )
-        for codes in self._codes.T:
-            values = np.where(values == codes[:, None], np.nan, values)
-        labels = {name: _clean_labels(texts[name]) for name in self.selection.labels}
-        notices = [
-            n for name in self.selection.watched for n in self._late(name, texts[name], location)
-        ]
-        return Rows(self.selection.index, values, labels, location, notices)
-
-    def _numbers(self, column: Column, cells: Texts, location: Callable[[int], str]) -> Floats:
-        cells = pc.utf8_trim_whitespace(cells)
-        if column.date_format:
-            values = dates.read_dates(cells, column.date_format)
-        else:
-            values = numbers.read_numbers(cells, column.decimal)
-        if self.na:
-            values = np.where(numbers.is_missing(cells, self.na), np.nan, values)
-        unread = np.flatnonzero(np.isnan(values))
-        strays = unread[~numbers.is_missing(cells.take(unread), self.na)]
-        if len(strays):
-            raise DataError(f"{location(strays[0])}, {_stray(column, cells[strays[0]].as_py())}")
-        clashes = () if column.date_format else numbers.unit_clashes(cells, column.signs)
-        for clashing, reason in clashes:
-            for row in np.flatnonzero(clashing & ~np.isnan(values))[:1].tolist():
-                value = excerpt(cells[row].as_py())
-                raise DataError(f"{location(row)}, column {column.name}: {value} {reason}")
-        return values
-
-    def _late(self, name: str, cells: Texts, location: Callable[[int], str]) -> Iterator[Notice]:
-        present = ~numbers.is_missing(pc.utf8_trim_whitespace(cells), self.na)
-        if present.any():
-            yield warning(
-                "late-values",
-                f"Column {name} was left out because it opens empty, but it has values further "
-                f"down. Name it in -x or -y, or use {option('--categorical', name)} or "
-                f"{option('--drop', name)}.{FIRST_SEEN}"
-                f"{location(int(present.argmax()))}.",
-            )
-
-
-def _stray(column: Column, value: str) -> str:
-    """What to say of a cell that is neither a value nor missing."""
-    if column.date_format:
-        problem = f"is not a date like the others ({column.date_format}; see --date-format)"
-    elif numbers.is_number(value):
-        problem = "has another decimal mark than the opening rows (see --decimal)"
-    else:
-        problem = "is not a number"
-    return (
-        f"column {column.name}: {excerpt(value)} {problem}. Correct it, or use "
-        f"{option('--na', value[:60])} if it means missing, or fit with "
-        f"{option('--categorical', column.name)} if the column holds categories."
-    )
-
-
-def _clean_labels(cells: Texts) -> Texts:
-    """Trimmed, and in one Unicode form. Plain ASCII words, the usual case, cost only a glance."""
-    codes = np.frombuffer(end_to_end(cells), np.uint8)
-    if codes.min(initial=33) <= 32 or codes.max(initial=0) > 127:
-        cells = pc.utf8_trim_whitespace(cells)
-    if (
-        codes.max(initial=0) > 127
-        and matches(cells, r"[\pM\x{1100}-\x{11ff}\x{2126}-\x{212b}]").any()
-    ):
-        cells = pc.utf8_normalize(cells, "NFC")
-    return cells
+    def texts(self, names: Sequence[str]) -> list[Texts]:
+        """The cells of some columns, as the input has them."""

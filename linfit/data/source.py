@@ -1,9 +1,13 @@
 """Where bytes come from: files and pipes, which both can be opened again from the start."""
 
+import bz2
 import io
+import lzma
 import os
+import re
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +27,7 @@ class Spool:
         self.limit = float("inf")  # past a finite limit, or on a full disk, the copy is given up
         self.whole = True
         self._pipe = pipe
-        self._size = 0
+        self._size, self._lock = 0, threading.Lock()
         self._copy = tempfile.SpooledTemporaryFile(max_size=16 << 20)  # noqa: SIM115
         with suppress(ImportError, AttributeError, OSError):  # on Linux, read a megabyte at a time
             import fcntl
@@ -36,8 +40,9 @@ class Spool:
 
     def read_at(self, position: int, size: int) -> bytes:
         if position < self._size:
-            self._copy.seek(position)
-            return self._copy.read(size)
+            with self._lock:
+                self._copy.seek(position)
+                return self._copy.read(size)
         # Whatever has arrived, since a read that waits to be full is deaf to Ctrl-C meanwhile.
         # The first read does wait: it must hold the mark of any compression.
         read = getattr(self._pipe, "read1", self._pipe.read) if position else self._pipe.read
@@ -50,8 +55,10 @@ class Spool:
         self.whole = not data or self._size + len(data) <= self.limit
         try:
             if self.whole:
-                self._copy.write(data)
-                self._copy.flush()
+                with self._lock:
+                    self._copy.seek(self._size)
+                    self._copy.write(data)
+                    self._copy.flush()
                 self._size += len(data)
         except OSError as error:
             if self.limit == float("inf"):
@@ -91,12 +98,13 @@ class _Reader(io.RawIOBase):
 
 @dataclass(frozen=True)
 class Source:
-    """A named run of bytes, perhaps compressed."""
+    """A named run of bytes, perhaps compressed, or a table in memory."""
 
     name: str
-    open_raw: Callable[[], BinaryIO]
+    open_raw: Callable[[], BinaryIO] = io.BytesIO
     size: int | None = None
     spool: Spool | None = None
+    table: Any = None
 
     @staticmethod
     def of(place: str | os.PathLike[str] | IO[Any]) -> "Source":
@@ -137,8 +145,49 @@ class Source:
             raw = self.open_raw()
         with raw:
             with read_errors(self.name):
-                stream = xopen(raw, "rb", threads=0)
+                stream = _decompressed(raw)
             yield stream, raw
+
+
+def peek(stream: Any, size: int) -> bytes:
+    if hasattr(stream, "peek"):
+        return bytes(stream.peek(size)[:size])
+    start: bytes = stream.read(size)
+    stream.seek(0)
+    return start
+
+
+def _decompressed(raw: BinaryIO) -> BinaryIO:
+    """By content, where xopen would trust a name."""
+    start = peek(raw, 6)
+    if start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
+        return xopen(raw, "rb", threads=0, format="gz" if start[0] == 0x1F else "zst")
+    if start == b"\xfd7zXZ\0" or re.fullmatch(rb"BZh[1-9](1A|\x17r)", start):
+        streams = _Streams(raw, lzma.LZMADecompressor if start[0] == 0xFD else bz2.BZ2Decompressor)
+        return io.BufferedReader(_Reader(lambda _, size: streams.read(size)))
+    return raw
+
+
+class _Streams:
+    """Joined xz or bzip2 streams. Python's own readers stop in silence at padding or damage."""
+
+    def __init__(self, raw: BinaryIO, start: Callable[[], Any]) -> None:
+        self._raw, self._start, self._decompressor = raw, start, start()
+
+    def read(self, size: int) -> bytes:
+        while True:
+            data = b""
+            if self._decompressor.eof:
+                data = self._decompressor.unused_data.lstrip(b"\0")
+                while not data and (more := self._raw.read(1 << 16)):
+                    data = more.lstrip(b"\0")
+                if not data:
+                    return b""
+                self._decompressor = self._start()
+            elif self._decompressor.needs_input and not (data := self._raw.read(1 << 16)):
+                raise EOFError
+            if text := self._decompressor.decompress(data, size):
+                return bytes(text)
 
 
 def as_utf8(stream: BinaryIO, encoding: str) -> BinaryIO:

@@ -1,6 +1,7 @@
 """Reads R-style formulas and arithmetic into terms and expressions. Nothing in them is run."""
 
 import ast
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -20,6 +21,46 @@ _TOKEN = re.compile(
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 _MOST_OPERATIONS = 100  # the model file nests them, and JSON writers limit nesting
 _ALLOWED = f"C, I, {', '.join(FUNCTIONS)}"
+
+
+MOST_TERMS = 20_000  # beyond which expanding alone takes many seconds. A plain `.` is exempt
+
+
+def _without_calls(side: str) -> str:
+    """A side's operators, with `v` for each variable, function call, or bracket around just one."""
+    stack = [""]
+    for token in re.findall(r"[A-Za-z]\w*\(?|\S", side):
+        if token.endswith("("):
+            stack.append(token)
+        elif token == ")" and len(stack) > 1:
+            inner = stack.pop()
+            stack[-1] += f"{inner})" if inner[0] == "(" and inner != "(v" else "v"
+        else:
+            stack[-1] += "v" if token[0].isalpha() else token
+    return "".join(stack)
+
+
+def _most_terms(skeleton: str, defaults: int) -> float:
+    """A bound on the terms that products and powers make, found without making them."""
+
+    def size(node: ast.expr) -> float:
+        match node:
+            case ast.BinOp(base, ast.Pow(), ast.Constant(int(power))):
+                count = int(min(size(base), 1e6))
+                return sum(min(math.comb(count, k), 10**9) for k in range(1, min(power, 20) + 1))
+            case ast.BinOp(left, ast.Mult(), right):
+                return (size(left) + 1) * (size(right) + 1) - 1
+            case ast.BinOp(left, ast.MatMult(), right):
+                return size(left) * size(right)
+            case ast.BinOp(left, _, right):
+                return size(left) + size(right)
+        return float(defaults) if isinstance(node, ast.Name) and node.id == "d" else 1.0
+
+    text = skeleton.replace(".", "d").replace("^", "**").replace(":", "@")
+    try:
+        return size(ast.parse(text, mode="eval").body) - defaults
+    except (SyntaxError, RecursionError):  # the formula's own parser has the last word
+        return 0
 
 
 class Formula:
@@ -61,6 +102,10 @@ class Formula:
         return self._expression(self._parse(self._sides[0]))
 
     @property
+    def named(self) -> list[str]:
+        return list(self._aliases)
+
+    @property
     def uses_defaults(self) -> bool:
         return bool(re.search(r"(?<!\d)\.(?!\d)", self._sides[-1]))
 
@@ -69,17 +114,18 @@ class Formula:
         from formulaic.errors import FormulaicError
         from formulaic.parser import DefaultFormulaParser
 
-        outside_calls = self._sides[1]
-        while (shorter := re.sub(r"\([^()]*\)", "#", outside_calls)) != outside_calls:
-            outside_calls = shorter
-        if re.search(r"v\d+\s*(\^|\*\*|/)", outside_calls):
+        if re.search(r"v(\^|\*\*|/)", skeleton := _without_calls(self._sides[1])):
             raise self._error("arithmetic goes inside I(), as in I(size^2) or I(a/b)")
+        if _most_terms(skeleton, len(defaults)) > MOST_TERMS:
+            raise self._error(f"it expands to more than {MOST_TERMS:,} terms")
         context = {"__formulaic_variables_available__": list(map(self._alias, defaults))}
         try:
             parsed = DefaultFormulaParser().get_terms(f"y ~ {self._sides[1]}", context=context).rhs
         except (FormulaicError, SyntaxError, AttributeError, StopIteration, RecursionError):
             raise self._error("its brackets or operators are out of place") from None
         terms = [self._term(factor.expr for factor in term.factors) for term in parsed]
+        if re.findall(r"-1|(?<![-\d.^])[01](?![\d.])|-0", skeleton)[-1:] in (["-1"], ["0"]):
+            terms = [term for term in terms if term]  # the parser keeps it after `x + (z - 1)`
         # One order in every term, as in R, so that crossed levels are listed alike in each.
         sources = dict.fromkeys(variable.source for term in terms for variable in term)
         order = {source: rank for rank, source in enumerate(sources)}

@@ -1,12 +1,13 @@
 """Numbers the distinct labels among many, and finds them again."""
 
-from itertools import count, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.arrays import Ints, Texts
+from linfit.arrays import Hashes, Ints, Texts
+from linfit.data.texts import hashed
 
 _MANY, _BUCKETS, _RUN = 1_000_000, 32, 1 << 16
 
@@ -62,30 +63,24 @@ class LabelIndex:
 
     def __init__(self, labels: Texts) -> None:
         self._labels = labels
-        longest = pc.max(pc.binary_length(labels)).as_py() or 1
-        for seed in count():  # until no two labels share a fingerprint, as they hardly ever do
-            self._weights = np.random.default_rng(seed).integers(1 << 63, size=longest)
-            runs = (labels.slice(start, _RUN) for start in range(0, len(labels) + 1, _RUN))
-            prints = np.concatenate([self._fingerprints(run) for run in runs])
-            self._order = np.argsort(prints)
-            self._prints = prints[self._order]
-            if np.diff(self._prints).all():
-                break
+        prints = _fingerprints(labels)
+        self._order = np.argsort(prints)
+        self._prints = prints[self._order]
+        self._is_sound = bool(np.diff(self._prints).all())  # two labels hardly ever share one
 
     def find(self, labels: Texts) -> Ints:
         """Each label's position, or -1."""
         found = np.full(len(labels), -1)
         if not len(self._labels):
             return found
-        prints = self._fingerprints(labels)
+        if not self._is_sound:
+            return np.asarray(pc.index_in(labels, self._labels).fill_null(-1))
+        prints = _fingerprints(labels)
         rising = np.argsort(prints)  # in order, the searches stay in the cache
         found[rising] = self._order.take(self._prints.searchsorted(prints[rising]), mode="clip")
         return np.where(pc.equal(self._labels.take(found), labels), found, -1)
 
-    def _fingerprints(self, labels: Texts) -> Ints:
-        """Σ weight × (byte + 1) over each label's bytes, modulo 2⁶⁴."""
-        bounds, data = _bytes_of(labels)
-        places = np.arange(bounds[0], bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
-        terms = self._weights.take(places, mode="clip")
-        terms *= data[bounds[0] : bounds[-1]] + 1  # UTF-8 has no byte 255
-        return np.asarray(np.diff(np.append(0, terms.cumsum())[bounds - bounds[0]]))
+
+def _fingerprints(labels: Texts) -> Hashes:
+    starts = range(0, len(labels) + 1, _RUN)
+    return np.concatenate([hashed(labels.slice(start, _RUN)) for start in starts])

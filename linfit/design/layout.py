@@ -14,12 +14,15 @@ from linfit.data.columns import unique_names
 from linfit.data.texts import matches
 from linfit.design.labels import LabelIndex, number_labels
 from linfit.design.matrix import JOINT, ModelMatrix
-from linfit.design.screening import MISSING_LABELS
+from linfit.design.screening import MISSING_LABELS, is_missing_label
 from linfit.design.terms import Design, Term, Variable, categories, term_name
 
 BASELINE, UNSEEN = -1, -2  # positions for levels that have no coefficient
 # Labels that spreadsheets and pandas write in more than one way.
 _RESPELLED = rf"^(?:(?i:true|false)|-?[0-9]+\.0|{'|'.join(MISSING_LABELS)})$"
+
+
+_NA = pa.array(["NA"])
 
 
 def _respelled(label: str, in_case: Callable[[str], str]) -> str:
@@ -93,6 +96,8 @@ class ColumnLayout:
                 others = [_respelled(key, in_case) for key in distinct.take(suspects).to_pylist()]
                 found[suspects] = index.find(pa.array(others, pa.string()))
                 suspects = suspects[found[suspects] < 0]
+            # A frame's missing value is blank, though its file may have said NA.
+            found[suspects[matches(distinct.take(suspects), "^$")]] = index.find(_NA)[0]
         positions = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )
@@ -155,13 +160,13 @@ def _split(labels: Texts, count: int) -> list[Texts]:
 
 
 def lay_out(
-    design: Design, seen: Sequence[Texts], keep_all: bool
+    design: Design, seen: Sequence[Texts], keep_all: bool, na: Sequence[str] = ()
 ) -> tuple[ColumnLayout, list[Ints]]:
     """Sort each grouped term's labels and choose baselines. Also gives each label's position."""
     orders, levels, baselines = [], [], []
     for labels, contrasts in zip(seen, _contrasts(design)):
         ranks = [
-            _ranks(part, repeats=len(contrasts) > 1) for part in _split(labels, len(contrasts))
+            _ranks(part, na, repeats=len(contrasts) > 1) for part in _split(labels, len(contrasts))
         ]
         is_baseline = np.zeros(len(labels), bool)
         for rank, has_baseline in zip(ranks, contrasts):
@@ -177,15 +182,18 @@ def lay_out(
     return layout, positions
 
 
-def _ranks(labels: Texts, repeats: bool) -> Ints:
-    """The rank of each label from 0: by value if all are numbers, else by code point."""
+def _ranks(labels: Texts, na: Sequence[str], repeats: bool) -> Ints:
+    """Each label's rank from 0: by value if all are numbers, else by code point; missing last."""
     if repeats:
         codes, distinct = number_labels(labels)
-        return _ranks(distinct, repeats=False).take(codes)
-    keys = {"text": labels}
+        return _ranks(distinct, na, repeats=False).take(codes)
+    is_missing = is_missing_label(labels, na)
+    keys = {"missing": is_missing} if is_missing.any() else {}
     with suppress(pa.ArrowInvalid):
-        labels.slice(0, 10).cast(pa.float64())  # failing on all of a million words is slow
-        keys = {"value": labels.cast(pa.float64()), **keys}
+        present = pc.if_else(is_missing, "0", labels) if keys else labels
+        present.slice(0, 10).cast(pa.float64())  # failing on all of a million words is slow
+        keys["value"] = present.cast(pa.float64())
+    keys["text"] = labels
     order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
     return _inverse(np.asarray(order).astype(np.intp))
 

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from linfit.data.columns import Column, Names, unique_names
-from linfit.data.rows import Dataset, Selection
+from linfit.data.dataset import Dataset
+from linfit.data.rows import Selection
 from linfit.design.expressions import Expression, columns_in
 from linfit.design.formula import Formula
 from linfit.design.terms import Design, Term, Variable, columns_of
-from linfit.errors import DataError, UsageError
+from linfit.errors import DataError, Misread, UsageError
 from linfit.notices import Notice, excerpt, listing, note, option
 from linfit.options import FitOptions, Missing
 
@@ -34,6 +35,11 @@ class ModelSpec:
     na: Sequence[str]
     keeps_all_levels: bool  # a penalty needs no baseline
     notices: list[Notice]
+
+    @property
+    def unwatched(self) -> Selection:
+        """For every pass but the one that judges the reading."""
+        return replace(self.selection, watched=())
 
     @cached_property
     def number_columns(self) -> list[str]:
@@ -60,7 +66,8 @@ class _Chooser:
         self.dropped = {column.name for column in self.names.find_all(options.drop)}
         self.categorical = {column.name for column in self.names.find_all(options.categorical)}
         self.notices: list[Notice] = []
-        self.watched: list[str] = []
+        self.judged: set[str] = set()  # the columns whose kinds have decided anything
+        self.coded: set[str] = set()  # those of whole numbers that are categories by default
         self.guessed: str | None = None
         self.row_feature: str | None = None
 
@@ -70,9 +77,11 @@ class _Chooser:
             target: Expression = self.target(weights)
             terms = self.listed_terms(target, weights)
         else:
-            formula = Formula("--formula", options.formula, self.names, self.is_category)
+            formula = Formula("--formula", options.formula, self.names, self.is_named_category)
             target = formula.target()
-            terms = formula.terms(self.defaults(target, weights) if formula.uses_defaults else [])
+            defaults = self.defaults(target, weights) if formula.uses_defaults else []
+            self.coded -= set(formula.named)
+            terms = formula.terms(defaults)
             terms = [term for term in terms if self.dropped.isdisjoint(columns_of(term))]
         terms = [term for term in terms if term or not options.no_intercept]
         if not terms:
@@ -84,12 +93,12 @@ class _Chooser:
         numbers = list(dict.fromkeys([*design.number_features, *design.response_columns]))
         numbers = [name for name in numbers if name != self.row_feature]
         self.check(numbers, design.label_features)
-        used = {*numbers, *design.label_features}
+        self.judged.update(numbers)
         cluster = None if options.cluster is None else self.names.find(options.cluster).name
         labels = list(dict.fromkeys([*design.label_features, *filter(None, [cluster])]))
         return ModelSpec(
             design=design,
-            selection=Selection(numbers, labels, sorted(set(self.watched) - used)),
+            selection=Selection(numbers, labels, self.dataset.guesses(self.judged)),
             cluster=cluster,
             row_feature=self.row_feature,
             missing=options.missing,
@@ -99,7 +108,21 @@ class _Chooser:
         )
 
     def is_category(self, column: Column) -> bool:
-        return column.kind == "text" or column.name in self.categorical
+        return column.kind == "text" or column.name in self.categorical or column.name in self.coded
+
+    def is_named_category(self, column: Column) -> bool:
+        """For a column that is to be a term."""
+        if column.name in self.categorical:
+            return True
+        self.judged.add(column.name)
+        if column.kind == "text" and column.role == "identifier":
+            raise Misread(
+                f"Column {column.name} is an identifier: most rows hold a value that occurs only "
+                f"once. To fit a level for each, use {option('--categorical', column.name)}. If "
+                "it holds dates, use --date-format.",
+                column.name,
+            )
+        return self.is_category(column)
 
     def weights(self) -> Expression | None:
         if (text := self.options.weights) is None:
@@ -114,9 +137,15 @@ class _Chooser:
         if self.options.target is not None:
             return self.names.find(self.options.target).name
         taken = {*_weighing(weights), *self.dropped, *(column.name for column in self.features)}
-        free = [c for c in self.dataset.columns if c.kind != "empty" and c.name not in taken]
+        free = [column for column in self.dataset.columns if column.name not in taken]
+        self.judged.update(column.name for column in free[-1:])
+        while free and (free[-1].kind == "empty" or free[-1].role == "identifier"):
+            free.pop()
+            self.judged.update(column.name for column in free[-1:])
         if not free:
-            raise DataError(f"No column of {self.dataset.name} is left to be the target. Use -y.")
+            raise Misread(f"No column of {self.dataset.name} is left to be the target. Use -y.")
+        if free[-1].role == "code":
+            self.coded.add(free[-1].name)
         if len(self.dataset.columns) > 1:
             message = f"The target is {free[-1].name}, the last column. Choose another with -y."
             self.notices.append(note("target-guessed", message))
@@ -135,12 +164,10 @@ class _Chooser:
             features = self.defaults(target, weights)
         if not features:
             reasons = "".join(f" {n.message}" for n in self.notices if n.code == "column-skipped")
-            raise DataError(
-                f"{self.dataset.name} has no usable feature besides the target.{reasons}"
-            )
+            raise Misread(f"{self.dataset.name} has no usable feature besides the target.{reasons}")
         terms: list[Term] = [()]
         for column in features:
-            if self.is_category(column):
+            if self.is_named_category(column):
                 terms.append((Variable(column.name, categorical=True),))
             else:
                 terms += [(Variable(column.name, p + 1),) for p in range(self.options.degree)]
@@ -159,7 +186,12 @@ class _Chooser:
                 skipped.setdefault(reason, []).append(column.name)
             else:
                 usable.append(column)
-        self.watched = skipped.get(_EMPTY, [])
+        self.judged.update(c.name for c in self.dataset.columns if c.name not in taken)
+        self.judged -= self.categorical
+        if codes := [c.name for c in usable if c.role == "code" and c.name not in self.categorical]:
+            self.coded.update(codes)
+            message = f"Took the whole numbers of {listing(codes)} for labels, by the name."
+            self.notices.append(note("labels-guessed", f"{message} Named in -x, they are numbers."))
         for reason, names in skipped.items():
             advice = reason.format(option("--categorical", *names[:8]))
             self.notices.append(note("column-skipped", f"Left out {listing(names)}: {advice}."))
@@ -170,11 +202,14 @@ class _Chooser:
             return None
         if column.kind == "empty":
             return _EMPTY
-        unnamed = position == 0 and self.dataset.has_header and column.title in ("", "Unnamed: 0")
-        if unnamed or column.name.lower() in ("id", "index"):
+        is_unnamed = self.dataset.has_header and column.title in ("", "Unnamed: 0")
+        is_label = position == 0 and (is_unnamed or column.role == "row label")
+        is_odd_id = column.name.lower() == "id" and column.kind != "text" and not column.role
+        if is_label or is_odd_id or column.name.lower() == "index":
             return "it looks like a row label. To keep it, name the features with -x"
-        if column.kind == "text" and 2 * column.distinct > self.dataset.sampled:
-            return "most values differ, as identifiers do. To fit them, use {}, or --date-format"
+        if column.role == "identifier":
+            other = "--date-format" if column.kind == "text" else "-x for numbers"
+            return f"most values are unique, as identifiers are. Use {{}}, or {other}"
         return None
 
     def check(self, numbers: list[str], labels: list[str]) -> None:
@@ -184,15 +219,15 @@ class _Chooser:
                 f"{self.dataset.name}: {titles[repeated[0]]} columns in the header line "
                 f"are named {excerpt(repeated[0])}. Rename one, or --drop it by its position."
             )
-        if texts := [name for name in numbers if self.by_name[name].kind == "text"]:
-            raise DataError(self.not_numeric(texts[0]))
+        if texts := [n for n in numbers if self.by_name[n].kind == "text" or n in self.coded]:
+            raise Misread(self.not_numeric(texts[0]), texts[0])
         if dated := [name for name in numbers if self.by_name[name].kind == "date"]:
             spelled = [f"{name} ({self.by_name[name].date_format or 'datetime'})" for name in dated]
             message = f"Read {listing(spelled)} as dates or times, in days since 1970-01-01."
             self.notices.append(note("date-column", message))
 
     def not_numeric(self, name: str) -> str:
-        numeric = [c.name for c in self.dataset.columns if c.kind == "number" and not c.doubt]
+        numeric = [c.name for c in self.dataset.columns if c.kind == "number"]
         problem = f"Column {name} holds text, where numbers are needed."
         if name == self.guessed:
             problem = f"The default target is the last column, {name}, but it holds text. Use -y."

@@ -75,7 +75,7 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
     Each method is charged for what it would need alone: products, assembly and solving.
     """
     plan, clock = Plan(options), runner.clock
-    regression = read(runner, plan)
+    runner, regression = read(runner, plan)
     penalty, chosen = choose_penalty(regression, plan)
     layout, forming = regression.layout, min(regression.stats.seconds / cores(), clock.reading)
     start, exact = clock.solving, None
@@ -99,7 +99,7 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
     return Comparison(
         methods=runs,
         verdict=_verdict(runs, solved.route.full, bool(is_singular)),
-        notices=[*data_notices(regression), *solver_notices(runner, exact or solved), *chosen],
+        notices=[*data_notices(regression), *solver_notices(exact or solved), *chosen],
         seconds={"read": clock.reading - forming, "diagnosis": diagnosis},
         rows_used=regression.stats.total.rows,
     )

@@ -56,19 +56,22 @@ def _gaps(regression: Regression) -> Iterator[Notice]:
 
 def _missing_codes(regression: Regression) -> Iterator[Notice]:
     stats = regression.stats.columns
-    gap, span = stats.above_low - stats.low, stats.high - stats.above_low
-    lone_negative = (stats.above_low >= 0) & (stats.low <= -99) & (stats.low != -stats.high)
-    far = (gap > 2 * span) | (lone_negative & (gap > span / 20))
-    suspect = (stats.at_low > 1) & (span > 0) & far
-    for code in np.unique(stats.low[suspect]):
-        columns = _by_column(
-            regression.spec.number_columns, stats.at_low * (suspect & (stats.low == code))
-        )
-        yield warning(
-            "possible-missing-code",
-            f"{code:.15g} recurs far below the other values in {columns}, and was fitted as a "
-            f"number. If it means missing, use {option('--na', f'{code:.15g}')}.",
-        )
+    for sign, near, far in (1, stats.bottom, stats.top), (-1, stats.top, stats.bottom):
+        gap, span = near.next - near.least, -far.least - near.next
+        only_negative = (sign > 0) & (near.next >= 0) & (near.least != far.least)
+        is_apart = (gap > 2 * span) | (only_negative & (near.least <= -99) & (gap > span / 20))
+        # A measurement: a scale of a few whole steps may well start at -1.
+        is_measured = (span > 10) | (span != np.trunc(span)) | (gap != np.trunc(gap))
+        is_apart = np.where(near.least == -1, only_negative & is_measured, is_apart)
+        suspect = (near.counts > 1) & (span > 0) & np.isfinite(span) & is_apart
+        for code in np.unique(near.least[suspect]):
+            counts, text = near.counts * (suspect & (near.least == code)), f"{sign * code:.15g}"
+            yield warning(
+                "possible-missing-code",
+                f"{text} recurs apart from the other values in "
+                f"{_by_column(regression.spec.number_columns, counts)}, and was fitted as a "
+                f"number. If it means missing, use {option('--na', text)}.",
+            )
 
 
 def _hidden_total(regression: Regression) -> Iterator[Notice]:

@@ -18,7 +18,7 @@ from linfit.options import FitOptions
 def fit(runner: Runner, options: FitOptions) -> Model:
     """The model, or NoAnswer."""
     plan = Plan(options)
-    regression = read(runner, plan)
+    runner, regression = read(runner, plan)
     route = plan.route(regression.layout)
     penalty, notices = choose_penalty(regression, plan)
     solved = solve(runner, regression, route, penalty)

@@ -18,7 +18,7 @@ from linfit.inference.covariance import Covariance, standard_errors
 from linfit.inference.goodness import Goodness
 from linfit.model.model import Model
 from linfit.model.results import Input, Recipe
-from linfit.notices import Notice, note, warning
+from linfit.notices import Notice, note
 from linfit.solver.descent import DEFAULT_TOLERANCE
 from linfit.solver.gradient_descent import standardised_theta
 from linfit.solver.redundancy import reported_theta
@@ -37,7 +37,7 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
     goodness, at_minimum = _goodness(rows, solved)
     converged = solution.status != "not-converged"
 
-    notices = [*data_notices(regression), *solver_notices(runner, solved), *chosen]
+    notices = [*data_notices(regression), *solver_notices(solved), *chosen]
     notices += descent_notices(solved.route, solution, options.solver)
     covariance = std_errors = validation = None
     if factor and goodness.df:
@@ -88,15 +88,8 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
     )
 
 
-def solver_notices(runner: Runner, solved: Solved) -> Iterator[Notice]:
-    regression, solution = solved.regression, solved.solution
-    yield from dependence_notices(regression.layout, solved.problem, solution.factor)
-    if solution.wants_precision and not regression.how.exact and not runner.dataset.can_reread():
-        yield warning(
-            "low-precision",
-            "The problem is ill-conditioned, and the pipe was too long to keep for a second, more "
-            "precise reading. θ may have few correct digits. Give the data as a file.",
-        )
+def solver_notices(solved: Solved) -> Iterator[Notice]:
+    return dependence_notices(solved.regression.layout, solved.problem, solved.solution.factor)
 
 
 def _goodness(rows: TrainingRows, solved: Solved) -> tuple[Goodness, bool]:

@@ -8,7 +8,9 @@ import numpy as np
 from linfit.accumulate.means import feature_means
 from linfit.accumulate.opening import look_at_opening
 from linfit.accumulate.passes import Runner
+from linfit.accumulate.settling import settled
 from linfit.accumulate.stats import Accumulation, SufficientStats, accumulate
+from linfit.data.evidence import Findings
 from linfit.design.centring import centred, curved_sources, is_linear, round_centres, shiftable
 from linfit.design.expressions import Expression
 from linfit.design.spec import ModelSpec, specify
@@ -21,9 +23,23 @@ from linfit.solver.problem import Problem
 _OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose digits
 
 
-def read(runner: Runner, plan: Plan) -> Regression:
+def read(runner: Runner, plan: Plan) -> tuple[Runner, Regression]:
+    """The statistics, and the runner for the dataset as the whole of it proved to be."""
+    runner, (spec, how, stats) = settled(runner, partial(_first_reading, plan))
+    return runner, _checked(runner, spec, how, stats)
+
+
+def _first_reading(
+    plan: Plan, runner: Runner
+) -> tuple[tuple[ModelSpec, Accumulation, SufficientStats], Findings]:
+    spec, how = prepare(runner, plan, specify(runner.dataset, plan.options))
+    stats = accumulate(runner, spec, how)
+    return (replace(spec, selection=spec.unwatched), how, stats), stats.columns.findings
+
+
+def prepare(runner: Runner, plan: Plan, spec: ModelSpec) -> tuple[ModelSpec, Accumulation]:
+    """The spec with its centres and fills, and how to accumulate it."""
     options, dataset = plan.options, runner.dataset
-    spec = specify(dataset, options)
     opening = runner.call(partial(look_at_opening, spec))
     dense = len(spec.design.dense) + spec.design.has_intercept
     how = plan.accumulation(dense, opening.levels, dataset.size, runner.is_local)
@@ -35,11 +51,16 @@ def read(runner: Runner, plan: Plan) -> Regression:
     spec = replace(spec, design=centred(spec.design, shifts, centres))
     if spec.missing == "mean":
         spec = replace(spec, design=replace(spec.design, fills=feature_means(runner, spec)))
-    return _accumulated(runner, spec, how)
+    return spec, how
 
 
-def read_precisely(runner: Runner, rough: Regression, problem: Problem) -> Regression | None:
-    """The same in extended precision and about better centres, or None if that is no better."""
+def read_precisely(runner: Runner, rough: Regression, spec: ModelSpec) -> Regression:
+    how = replace(rough.how, exact=True)
+    return _checked(runner, spec, how, accumulate(runner, spec, how))
+
+
+def better_spec(rough: Regression, problem: Problem) -> ModelSpec | None:
+    """For a reading in extended precision about better centres. None if that is no better."""
     design = rough.spec.design
     shifts = shiftable(design, linear_only=rough.how.hold_rows)
     curved, deviations = curved_sources(design, shifts), problem.deviations
@@ -52,12 +73,12 @@ def read_precisely(runner: Runner, rough: Regression, problem: Problem) -> Regre
             centres[term[0].source] = float(round_centres(mean, deviations[column]))
     if rough.how.exact and not centres:
         return None
-    spec = replace(rough.spec, design=centred(design, shifts, centres))
-    return _accumulated(runner, spec, replace(rough.how, exact=True))
+    return replace(rough.spec, design=centred(design, shifts, centres))
 
 
-def _accumulated(runner: Runner, spec: ModelSpec, how: Accumulation) -> Regression:
-    stats = accumulate(runner, spec, how)
+def _checked(
+    runner: Runner, spec: ModelSpec, how: Accumulation, stats: SufficientStats
+) -> Regression:
     _check_rows(runner.dataset.name, spec, stats)
     return Regression.of(spec, how, stats)
 

@@ -37,7 +37,9 @@ class Regression:
     @staticmethod
     def of(spec: ModelSpec, how: Accumulation, stats: SufficientStats) -> "Regression":
         labels = [levels.labels for levels in stats.total.levels]
-        return Regression(spec, how, stats, *lay_out(spec.design, labels, spec.keeps_all_levels))
+        return Regression(
+            spec, how, stats, *lay_out(spec.design, labels, spec.keeps_all_levels, spec.na)
+        )
 
     @cached_property
     def _basis(self) -> Basis:

@@ -13,14 +13,13 @@ import numpy as np
 
 from linfit.arrays import Floats, Mask
 from linfit.linalg.double_double import DoubleDouble, SplitMatrix
-from linfit.linalg.gram import CANCELLED, FullGram, Gram
+from linfit.linalg.gram import FullGram, Gram
 
 # A column is redundant if what is left of it is this small. The first is the tolerance of R's lm.
 OF_OWN_SPREAD, OF_WIDEST_TERM = 1e-7, 1e-10
 _PANEL = 256  # columns: enough for BLAS to run at full speed
 _SUSPECT = 1e4  # amplification of rounding error, past which doubles give under 12 digits
 _SUSPECT_UNDER_RIDGE = 1e11  # refinement needs only a few digits to converge
-_EXACT_NOISE = 1e-22  # of sums in extended precision, which have 73 bits
 _PENALTY_NOISE = 1e-27  # of products with λ, which have 90 bits
 _LOST_PENALTY = 1e-18  # a λ this small beside XᵀX cannot settle θ to useful digits
 _NEARLY_ORTHONORMAL = 0.01  # near enough for one more Cholesky step to finish the work
@@ -83,7 +82,7 @@ def factorise(problem: Hessian, stop_at_suspect: bool = False) -> Factor:
 class _Builder:
     def __init__(self, problem: Hessian, stop_at_suspect: bool) -> None:
         self.problem, self.stop_at_suspect = problem, stop_at_suspect
-        self.noise = _EXACT_NOISE if problem.gram.exact else CANCELLED
+        self.noise = problem.gram.noise
         self.matrix = problem.matrix()
         self.norms = np.sqrt(np.abs(self.matrix.diagonal()))
         self.factor = Factor(np.zeros(self.matrix.shape))

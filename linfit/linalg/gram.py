@@ -12,6 +12,7 @@ from linfit.arrays import Floats, Ints
 from linfit.linalg.double_double import DoubleDouble, SparseMatrix, SplitMatrix, products
 
 CANCELLED = 1e-14  # a difference of sums in doubles that is this small beside them is rounding
+_EXACT_NOISE = 1e-22  # the same for sums in extended precision, which have 73 bits
 _THREADED_ENTRIES = 200_000  # from here a sparse product outlasts the start of a thread
 
 
@@ -20,6 +21,11 @@ class Gram:
 
     exact: bool  # whether the sums were made in extended precision
     diagonal: Floats
+
+    @property
+    def noise(self) -> float:
+        """A bound on the entries' relative error."""
+        return _EXACT_NOISE if self.exact else CANCELLED
 
     def times(self, operand: Floats) -> Floats:
         """The product with a vector or a matrix."""

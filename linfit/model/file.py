@@ -15,7 +15,7 @@ from linfit.design.terms import Design, numeric_part
 from linfit.errors import ModelError
 from linfit.model.results import Facts, Fit, Input, Recipe
 
-FORMAT, VERSION = "linfit-model", 1
+FORMAT, VERSION = "linfit-model", 2
 _MOST_NULLS = 5000  # past this many terms, a table of nothing but nulls is left empty
 
 
@@ -30,6 +30,7 @@ class _StoredRecipe:
     positions: list[str] | None
     covariance_root: list[list[float]] | None
     probes: list[list[float]] | None
+    verbatim_levels: bool = True  # version 1 does not say
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,7 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
                 "positions": recipe.positions,
                 "covariance_root": _by_rows(recipe.covariance_root),
                 "probes": _by_rows(recipe.probes),
+                "verbatim_levels": recipe.verbatim_levels,
             }.items()
         },
     }
@@ -148,7 +150,14 @@ def _restore(stored: _Stored) -> Fit:
     return Fit(
         **{field.name: getattr(stored, field.name) for field in fields(Facts)},
         recipe=Recipe(
-            layout, coefficients, recipe.inputs, recipe.na, recipe.positions, root, probes
+            layout,
+            coefficients,
+            recipe.inputs,
+            recipe.na,
+            recipe.positions,
+            root,
+            probes,
+            recipe.verbatim_levels,
         ),
         coefficients=values,
         std_errors=_in_order(stored.std_err, layout.names) if stored.df else None,

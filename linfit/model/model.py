@@ -48,7 +48,7 @@ class Model(Fit):
         With `interval` or `notes`, a frame that also has those columns.
         """
         prediction = Prediction(
-            self, [data], from_keywords(PredictOptions, keywords, PredictKeywords)
+            self, data, from_keywords(PredictOptions, keywords, PredictKeywords)
         )
         parts = list(prediction.batches(lambda batch: pd.DataFrame(batch.added)))
         empty = pd.DataFrame(columns=prediction.added_names, dtype=float)
@@ -61,7 +61,7 @@ class Model(Fit):
     def score(self, data: pd.DataFrame | Place, **keywords: Unpack[ScoreKeywords]) -> Score:
         """How well the predictions match the target in other data."""
         options = from_keywords(PredictOptions, keywords, ScoreKeywords)
-        prediction = Prediction(self, [data], options, scoring=True)
+        prediction = Prediction(self, data, options, scoring=True)
         score = prediction.score()
         pass_on(prediction.notices(), prediction.options.strict)
         return score

@@ -1,22 +1,21 @@
 """Predicts blocks of new rows, and counts those that cannot be trusted."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from linfit.arrays import Floats
 from linfit.data.columns import Names, unique_names
-from linfit.data.csv.file import CsvFile
-from linfit.data.frame import FrameDataset
+from linfit.data.dataset import Reading
+from linfit.data.formats import sources_of
 from linfit.data.rows import Block, Rows, Selection
 from linfit.data.source import Source
 from linfit.design.expressions import columns_in, describe, evaluate
 from linfit.errors import DataError
-from linfit.model.new_data import open_file, open_frame
+from linfit.model.new_data import open_new
 from linfit.model.predictor import Cause, Predicted, Predictor, cause_notices
 from linfit.model.results import Fit
 from linfit.notices import Notice, distinct, note, warning
@@ -28,7 +27,7 @@ Rendered = TypeVar("Rendered")
 
 @dataclass(frozen=True)
 class Batch:
-    source: CsvFile | FrameDataset
+    source: Reading
     block: Block
     rows: Rows
     added: dict[str, Any]  # the new columns, by name
@@ -46,9 +45,7 @@ class Score:
 class Prediction:
     """A stream of predictions. Its notices are complete once the stream has been read."""
 
-    def __init__(
-        self, fit: Fit, data: Sequence[Any], options: PredictOptions, scoring: bool = False
-    ) -> None:
+    def __init__(self, fit: Fit, data: Any, options: PredictOptions, scoring: bool = False) -> None:
         self.fit, self.options = fit, options
         self._reading = replace(options.reading, na=[*fit.recipe.na, *options.reading.na])
         design = fit.recipe.layout.design
@@ -57,13 +54,15 @@ class Prediction:
             numbers += columns_in(design.weights)
         if scoring:
             numbers += columns_in(design.target.source)
-        self._selection = Selection(list(dict.fromkeys(numbers)), design.label_features)
+        self._selection = Selection(
+            list(dict.fromkeys(numbers)), design.label_features, verbatim=fit.recipe.verbatim_levels
+        )
         self._predictor = Predictor(fit, list(self._selection.numbers), options)
         self._notices: list[Notice] = []
         self._counts: Counter[Cause] = Counter()
         self._examples: dict[Cause, str] = {}
-        self._rest = data[1:]
-        self.first = self._open(data[0])
+        first, *self._rest = sources_of(data)
+        self.first = self._open(first)
 
         columns = self.first.columns
         self.passed = columns if options.keep is None else Names(columns).find_all(options.keep)
@@ -73,22 +72,19 @@ class Prediction:
         taken = [column.name for column in self.passed]
         self.added_names = unique_names([*taken, *added])[len(taken) :]
 
-    def _open(self, data: Any) -> CsvFile | FrameDataset:
-        needed = dict.fromkeys([*self._selection.numbers, *self._selection.labels])
-        if isinstance(data, pd.DataFrame):
-            return open_frame(data, self.fit.recipe, needed, self._reading)
-        source = data if isinstance(data, Source) else Source.of(data)
-        return open_file(source, self.fit.recipe, needed, self._reading)
+    def _open(self, source: Source) -> Reading:
+        needed = dict.fromkeys(self._selection.columns)
+        return open_new(source, self.fit.recipe, needed, self._reading)
 
     def batches(self, render: Callable[[Batch], Rendered]) -> Iterator[Rendered]:
         """Each block's predictions, in order. `render` runs on the same threads."""
 
-        def blocks() -> Iterator[tuple[CsvFile | FrameDataset, Block]]:
+        def blocks() -> Iterator[tuple[Reading, Block]]:
             for index in range(len(self._rest) + 1):
                 source = self._open(self._rest[index - 1]) if index else self.first
                 yield from ((source, block) for block in source.blocks(self._selection))
 
-        def process(item: tuple[CsvFile | FrameDataset, Block]) -> tuple[Rendered, Predicted, Rows]:
+        def process(item: tuple[Reading, Block]) -> tuple[Rendered, Predicted, Rows]:
             rows = item[1].read()
             predicted = self._predictor.predict(rows)
             added = dict(zip(self.added_names, predicted.columns))

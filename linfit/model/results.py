@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from linfit.arrays import Floats
-from linfit.data.columns import Column, Kind
+from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
 from linfit.design.layout import ColumnLayout
 from linfit.inference.distributions import coefficient_table, f_p_value
 from linfit.notices import Notice
@@ -60,12 +60,35 @@ class Input:
     date_format: str | None = None
     low: float | None = None
     high: float | None = None
+    signs: str | None = None  # of currency and percent. None is unknown
+    first_year: int = POSIX_FIRST_YEAR
 
     @staticmethod
     def of_numbers(name: str, column: Column | None, low: float, high: float) -> "Input":
         column = column or Column(name)  # the row's number is in no column
         kind: Kind = "date" if column.kind == "date" else "number"
-        return Input(name, kind, column.decimal, column.date_format, low, high)
+        return Input(
+            name,
+            kind,
+            column.decimal,
+            column.date_format,
+            low,
+            high,
+            column.signs or "",
+            column.first_year,
+        )
+
+    def as_column(self, title: str) -> Column:
+        return Column(
+            self.name,
+            self.kind,
+            self.decimal,
+            self.date_format,
+            title,
+            first_year=self.first_year,
+            signs=self.signs,
+            signs_are_fixed=self.signs is not None,
+        )
 
 
 @dataclass(frozen=True)
@@ -79,6 +102,7 @@ class Recipe:
     positions: list[str] | None  # every column of a training file that had no header
     covariance_root: Floats | None
     probes: Floats | None  # see `relation_probes`
+    verbatim_levels: bool = False  # as in version 1, where 1.0 and 1 are two levels
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Texts
-from linfit.data.csv.cells import read_cells
 from linfit.data.csv.file import CsvFile
 from linfit.data.csv.parsing import CsvBlock
-from linfit.data.csv.records import SPACES, Records
+from linfit.data.csv.records import SPACES, Records, split_cells
 from linfit.errors import DataError
 from linfit.model.prediction import Batch, Prediction, Score
 from linfit.notices import Notice, listing
@@ -29,11 +28,12 @@ class Writer:
     """Rows of every input, in the columns and the dialect of the first."""
 
     def __init__(self, prediction: Prediction) -> None:
-        assert isinstance(prediction.first, CsvFile)
         self.prediction, self.first = prediction, prediction.first
+        file = self.first.file
+        self.layout = file.layout if isinstance(file, CsvFile) else None
         columns, self.passed = self.first.columns, prediction.passed
         self.titles = [column.title or column.name for column in self.passed]
-        self.separator = self.first.layout.separator
+        self.separator = self.layout.separator if self.layout else ","
         marks = Counter(column.decimal for column in columns if column.kind == "number")
         known = Counter(column.decimal for column in prediction.fit.recipe.inputs)
         fallback = "." if self.separator == "," else max((".", ","), key=known.__getitem__)
@@ -43,32 +43,31 @@ class Writer:
 
     def _cells(self, batch: Batch) -> list[Texts]:
         """The text of the cells that pass through."""
-        assert isinstance(batch.block, CsvBlock)
-        position = {column.name: j for j, column in enumerate(batch.source.columns)}
+        position = {column.name for column in batch.source.columns}
         lacking = [column.name for column in self.passed if column.name not in position]
         if lacking or (self.prediction.options.keep is None and len(position) > len(self.passed)):
             raise DataError(
-                f"{batch.block.raw.file} does not have the columns of {self.first.source.name} "
+                f"{batch.source.file.name} does not have the columns of {self.first.file.name} "
                 f"({listing(self.titles)}). Choose ones that both have with --keep."
             )
-        return read_cells(batch.block.raw, [position[column.name] for column in self.passed])
+        cells = batch.block.texts([column.name for column in self.passed])
+        matched = batch.rows.matched
+        return cells if matched is None else [column.filter(matched) for column in cells]
 
     def _passes_whole(self, file: object) -> bool:
-        return (
-            self.prediction.options.keep is None
-            and isinstance(file, CsvFile)
-            and (file.layout.names, file.layout.separator)
-            == (self.first.layout.names, self.first.layout.separator)
-        )
+        """Whether a CSV file's own text can be written back."""
+        if self.prediction.options.keep is not None or not isinstance(file, CsvFile):
+            return False
+        first, own = self.layout, file.layout
+        return first is not None and (own.names, own.separator) == (first.names, first.separator)
 
     def csv(self) -> Iterator[bytes]:
-        header, width = self.first.layout.header, len(self.first.columns)
-        if header is not None:
+        if self.first.file.has_header:
             passed = [quoted(pa.array([c.title]), self.separator) for c in self.passed]
-            if self._passes_whole(self.first):
-                passed = [
-                    _without_excess(Records(header.encode(), self.first.layout.separator), width)
-                ]
+            if self.layout and self.layout.header and self._passes_whole(self.first.file):
+                header, mark = self.layout.header, self.layout.separator
+                if not any(split_cells(header, mark)[len(passed) :]):  # unless rows omit some
+                    passed = [_without_excess(Records(header.encode(), mark), len(passed))]
             added = [
                 quoted(inert(pa.array([n])), self.separator) for n in self.prediction.added_names
             ]
@@ -76,11 +75,11 @@ class Writer:
         yield from self.prediction.batches(self._csv_rows)
 
     def _csv_rows(self, batch: Batch) -> bytes:
-        assert isinstance(batch.block, CsvBlock)
-        if self._passes_whole(batch.source):
-            raw = batch.block.raw
+        if isinstance(batch.block, CsvBlock) and self._passes_whole(batch.source.file):
+            raw, matched = batch.block.raw, batch.rows.matched
             text = _without_excess(raw.records, len(self.passed))
-            passed = [text if len(text) == len(batch.rows) else text.filter(raw.is_row)]
+            text = text if len(text) == len(batch.rows) else text.filter(raw.is_row)
+            passed = [text if matched is None else text.filter(matched)]
         else:
             passed = [quoted(cells, self.separator) for cells in self._cells(batch)]
         return lines([*passed, *map(self._added_cells, batch.added.values())], self.separator)

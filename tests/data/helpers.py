@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from linfit.data.csv import raw_block
-from linfit.data.csv.dataset import CsvDataset
+from linfit.data.formats import open_dataset
 from linfit.data.rows import Selection
 from linfit.data.source import Source
 from linfit.options import ReadOptions
@@ -14,7 +14,7 @@ from linfit.options import ReadOptions
 def read(content, careful=False, **options):
     """Every column of a file's content, as lists by name. `careful` forces the pandas way."""
     data = content if isinstance(content, bytes) else content.encode()
-    table = CsvDataset([Source.of(io.BytesIO(data))], ReadOptions(**options))
+    table = open_dataset([Source.of(io.BytesIO(data))], ReadOptions(**options))
     labels = [column.name for column in table.columns if column.kind == "text"]
     selection = Selection([c.name for c in table.columns if c.kind != "text"], labels)
     blocks = list(table.blocks(selection))

@@ -72,6 +72,13 @@ def test_units_that_change_further_down_or_in_another_file(write, block_size, us
     [
         (["Dec-23", "Jan-24", "Feb-24"], ["2023-12-01", "2024-01-01", "2024-02-01"]),
         (["03/2024", "11/2024"], ["2024-03-01", "2024-11-01"]),
+        (["Jan-99", "Jan-00"], ["1999-01-01", "2000-01-01"]),
+        (["2021/01", "2021/12"], ["2021-01-01", "2021-12-01"]),
+        (["2021-Q1", "2021 Q4", "2022Q2"], ["2021-01-01", "2021-10-01", "2022-04-01"]),
+        (["20141013T060000"], ["2014-10-13 06:00"]),
+        (["20240229", "19000101"], ["2024-02-29", "1900-01-01"]),
+        (["202402", "210012"], ["2024-02-01", "2100-12-01"]),
+        (["15/03/62", "15/03/74"], ["1962-03-15", "1974-03-15"]),
         (["05JAN2024"], ["2024-01-05"]),
         (["Jan 5 2024 6:00PM"], ["2024-01-05 18:00"]),
         (["31/12/15", "31/12/16", "31/12/24"], ["2015-12-31", "2016-12-31", "2024-12-31"]),
@@ -80,6 +87,15 @@ def test_units_that_change_further_down_or_in_another_file(write, block_size, us
 )
 def test_dates_that_take_several_cells_to_settle(cells, dates):
     assert column(*cells) == [pd.Timestamp(date).timestamp() / 86_400 for date in dates]
+
+
+def test_digits_that_are_not_all_dates_are_numbers():
+    assert column("20230228", "20230229") == [20230228, 20230229]
+
+
+def test_durations():
+    assert column("06:00:00", "30:00:00", "120:00:00") == [0.25, 1.25, 5]
+    assert column("14:24", date_format="%M:%S") == [0.01]
 
 
 def test_own_markers():
@@ -114,12 +130,12 @@ def test_columns_that_disagree_are_each_read_their_own_way(write):
         (["1", "about 3", "4"], "line 3.*--na 'about 3'"),
         (["1", "inf", "4"], "line 3"),
         (["1,23,456.5", "12,34,567.5"], "not of three"),
-        (["12 kg", "500 g"], r"unit \(g, kg\)"),
+        (["12 kg", "500 g"], r"unit \(kg\)"),
         (["12kg", "15kg"], r"unit \(kg\)"),
         (["12 fl oz", "20 fl oz"], r"unit \(fl oz\)"),
         (["$12/hr", "$15/hr"], r"unit \(/hr\)"),
         (["24/01/05", "24/02/14", "24/03/23"], "%d/%m/%y or --date-format %y/%m/%d"),
-        (["<0.5"] * 9 + list("12345"), "bounds"),
+        (["<0.5"] * 9 + list("12345"), "'<0.5' is not a number"),
         (["$1", "€2"], "line 3.*another currency"),
         (["45%", "0", "0.5"], "line 4.*'0.5' is among percentages"),
         (["01/02/2024", "03/04/2024"], "--date-format %d/%m/%Y or --date-format %m/%d/%Y"),
@@ -192,7 +208,7 @@ def test_a_frame_gives_the_same_fit_as_its_file(write):
         h=lambda f: f["h"].mask(f.index % 9 == 0),
     )
     from_frame, from_file = (
-        linfit.fit(d, target="y") for d in (frame, write(frame.to_csv(index=False, na_rep="NA")))
+        linfit.fit(d, target="y") for d in (frame, write(frame.to_csv(index=False)))
     )
     assert list(from_frame.theta.index) == list(from_file.theta.index)
     np.testing.assert_allclose(from_frame.theta, from_file.theta, 1e-12)

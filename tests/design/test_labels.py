@@ -1,5 +1,6 @@
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,7 +26,7 @@ def test_the_index_finds_what_a_list_would(known, sought):
     assert found.tolist() == [known.index(text) if text in known else -1 for text in sought]
 
 
-def test_the_index_checks_the_text_behind_a_fingerprint():
-    """Past the longest known label, every byte has one weight, so these two look alike."""
-    index = labels.LabelIndex(pa.array(["a"]))
-    assert index.find(pa.array(["00", "a"])).tolist() == [-1, 0]
+@pytest.mark.parametrize("known", [["a"], ["a", "b"]])
+def test_the_index_checks_the_text_behind_a_fingerprint(monkeypatch, known):
+    monkeypatch.setattr(labels, "hashed", lambda texts: np.zeros(len(texts), np.uint64))
+    assert labels.LabelIndex(pa.array(known)).find(pa.array(["00", "a"])).tolist() == [-1, 0]

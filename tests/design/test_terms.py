@@ -125,6 +125,8 @@ def test_names_may_be_keywords_or_hold_anything():
         "y ~ eval(x)",
         "y ~ {x}",
         "y ~ x + x^2",
+        "y ~ log(x)^2",
+        "y ~ z + (x/w)",
         "y ~ log(x, 2)",
         "y ~ log()",
         "y ~ (x",

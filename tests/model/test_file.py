@@ -59,6 +59,15 @@ def test_version_1_opens_and_predicts():
     assert lower * upper == pytest.approx(predicted**2)
 
 
+def test_version_1_reads_cells_as_it_did(write):
+    """Its levels 1 and 1.0 differ, its eight digits are a number, and its 62 is 2062."""
+    model = linfit.load(VERSION_1.with_name("version_1_spellings.json"))
+    theta, days = model.theta, (pd.Timestamp("2062-03-15") - pd.Timestamp("1970-01-01")).days
+    base = theta["intercept"] + theta["n"] * 20240115 + theta["d"] * days
+    new = write("k,n,d\n1,20240115,15/03/62\n1.0,20240115,15/03/62\n")
+    assert model.predict(new).tolist() == pytest.approx([base, base + theta["k=1.0"]])
+
+
 def test_the_order_of_keys_does_not_matter():
     shuffled = json.loads(json.dumps(json.loads(VERSION_1.read_text()), sort_keys=True))
     assert loaded(shuffled).table.equals(linfit.load(VERSION_1).table)
@@ -67,7 +76,7 @@ def test_the_order_of_keys_does_not_matter():
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer linfit"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer linfit"),
         (lambda text: text.replace('"function":"sqrt"', '"function":"eval"'), "damaged"),
         (lambda text: text[:200], "cut short"),
         (lambda text: "size,price\n1,2\n", "not a linfit model"),

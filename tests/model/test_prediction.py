@@ -174,5 +174,17 @@ def test_the_date_format_of_training_holds(write):
 
 def test_two_columns_of_a_needed_name(write):
     model = linfit.fit(write("x,y\n1,2\n2,4\n4,9\n"))
-    with pytest.raises(linfit.DataError, match=r"new\.csv, line 1: several columns"):
+    with pytest.raises(linfit.DataError, match=r"new\.csv: several columns"):
         model.predict(write("x,x\n1,2\n", "new.csv"))
+
+
+@pytest.mark.parametrize(("sign", "new"), [("{}%", "0.5"), ("${}", "¥5"), ("{}", "5%")])
+def test_units_must_be_those_of_training(write, sign, new):
+    model = linfit.fit(write("x,y\n" + "".join(f"{sign.format(i)},{i * i}\n" for i in (1, 2, 4))))
+    with pytest.raises(linfit.DataError, match=f"line 2, column x: '{new}'"):
+        model.predict(write(f"x\n{new}\n", "new.csv"))
+
+
+def test_the_century_of_training_holds(write):
+    model = linfit.fit(write("d,y\n15/03/62,0\n15/03/66,1461\n15/03/74,4383\n"))
+    assert model.predict(write("d\n15/03/58\n", "new.csv")).tolist() == pytest.approx([-1461])

@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from linfit.arrays import Mask, Texts
 from linfit.data import numbers
-from linfit.data.csv.raw_block import RawBlock, check_text
+from linfit.data.csv.raw_block import RawBlock
 from linfit.data.csv.records import SPACES, Records, squeeze
 from linfit.data.texts import matches
 from linfit.errors import DataError
@@ -23,9 +23,6 @@ _NULLS = sorted(
 )
 
 
-PANDAS_COLUMNS = 200  # beyond this, its cost for each column outweighs the rest of a small fit
-
-
 class Untidy(Exception):
     """Arrow cannot be trusted with this block."""
 
@@ -34,10 +31,17 @@ def _parsable(raw: RawBlock, data: bytes) -> bytes:
     return squeeze(data) if raw.layout.separator == SPACES else data
 
 
-def by_arrow(raw: RawBlock, floats: Sequence[int], texts: Sequence[int], decimal: str) -> pa.Table:
-    """The given columns of every record that is not an empty line."""
+def by_arrow(
+    raw: RawBlock, floats: Sequence[int], texts: Sequence[int], decimal: str | None
+) -> pa.Table:
+    """The given columns of every record that is not an empty line.
+
+    While no decimal mark is known, only whole numbers pass.
+    """
     names = [str(j) for j in range(raw.layout.width)]
-    types = {names[j]: pa.float64() for j in floats} | {names[j]: pa.string() for j in texts}
+    types = dict.fromkeys((names[j] for j in floats), pa.float64()) | {
+        names[j]: pa.string() for j in texts
+    }
     excess = names[len(raw.layout.names) :]
     types |= dict.fromkeys(excess, pa.string())
     table = csv.read_csv(
@@ -49,7 +53,7 @@ def by_arrow(raw: RawBlock, floats: Sequence[int], texts: Sequence[int], decimal
             column_types=types,
             include_columns=list(types) or names[:1],
             null_values=_NULLS,
-            decimal_point=decimal,
+            decimal_point=decimal or "\x01",
         ),
     )
     quotes_after_padding = b'"' in raw.data and any(
@@ -63,6 +67,7 @@ def by_arrow(raw: RawBlock, floats: Sequence[int], texts: Sequence[int], decimal
 def by_pandas(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
     """The given columns of every row, as text."""
     raw.check_quotes()
+    raw.check_one_table()
     lines = raw.records.text.filter(raw.is_row).to_pylist()
     if not lines:
         return [pa.array([], pa.string()) for _ in columns]
@@ -95,7 +100,7 @@ def _check_widths(raw: RawBlock, tidy: Records) -> None:
         row = int(wrong.argmax())
         fix = f"Quote any cell that holds the separator, {mark!r}"
         if found[row] < wanted:
-            fix = "Complete the row, or delete it if it is a remark"
+            fix = "Complete the row, or delete it"
         raise DataError(
             f"{raw.location(row)}: {count(found[row], 'field')} where the table has {wanted:,}, "
             f"in {excerpt(tidy.text[row].as_py())}. {fix}. If every row is misread, set --sep "
@@ -105,7 +110,7 @@ def _check_widths(raw: RawBlock, tidy: Records) -> None:
 
 def read_cells(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
     """The given columns of every row, as text, from a block that the parser has accepted."""
-    if raw.is_whole_file and raw.layout.width <= PANDAS_COLUMNS:
+    if raw.is_small_file:
         return by_pandas(raw, columns)
     with suppress(pa.ArrowInvalid, Untidy):
         table = by_arrow(raw, (), columns, ".")
@@ -113,12 +118,6 @@ def read_cells(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
         table = table if kept.all() else table.filter(kept)
         return [column.combine_chunks() for column in table.columns[: len(columns)]]
     return by_pandas(raw, columns)
-
-
-def all_cells(raw: RawBlock) -> Texts:
-    """Every cell of every row as text, column after column."""
-    check_text(raw.data, raw.file, raw.line)
-    return pa.concat_arrays(read_cells(raw, range(len(raw.layout.names))))
 
 
 def _starts_padded_quote(cells: pa.ChunkedArray) -> bool:
@@ -130,6 +129,7 @@ def _starts_padded_quote(cells: pa.ChunkedArray) -> bool:
 def rows_among_parsed(raw: RawBlock, parsed: int) -> Mask:
     """Which of the records that Arrow parsed are data."""
     raw.check_quotes()
+    raw.check_one_table()
     kept: Mask = raw.is_row[np.asarray(pc.binary_length(raw.records.text)) > 0]
     if len(kept) != parsed or kept.sum() != raw.is_row.sum():
         raise Untidy

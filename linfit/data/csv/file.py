@@ -2,20 +2,29 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from linfit.data.columns import Column
+import numpy as np
+
+from linfit.data.columns import Column, Kind, names_for
+from linfit.data.conversion import Converter
+from linfit.data.csv import spans
+from linfit.data.csv.cells import read_cells
 from linfit.data.csv.layout import Layout, find_encoding, find_layout
+from linfit.data.csv.opening import survey
 from linfit.data.csv.parsing import CsvBlock, Parser
-from linfit.data.csv.raw_block import RawBlock, check_text, opens_with_row
+from linfit.data.csv.raw_block import RawBlock, can_cut_between, check_text
 from linfit.data.csv.records import MAX_RECORD_BYTES, Overlong, count_lines, cut_blocks
-from linfit.data.kinds import SAMPLE_BYTES, SAMPLE_ROWS
-from linfit.data.rows import Converter, Selection
+from linfit.data.csv.spans import Span
+from linfit.data.csv.subtotals import judge_totals
+from linfit.data.csv.totals import Totals
+from linfit.data.dataset import OPENING_ROWS
+from linfit.data.kinds import Seen
 from linfit.data.source import Source, as_utf8, read_errors
 from linfit.errors import DataError
 from linfit.notices import Notice, listing, note, warning
@@ -26,13 +35,8 @@ BLOCK_BYTES = 2 << 20
 _WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES = 1000, 32 << 20
 
 
-@dataclass(frozen=True)
-class Span:
-    """A stretch of a file's text that starts and stops at record boundaries."""
-
-    start: int
-    line: int
-    stop: int | None = None  # None is the end of the file
+_OPENING_BYTES = 8 << 20
+_OPENING_CELLS = 200_000  # a wide file's guess rests on fewer rows
 
 
 @dataclass
@@ -42,18 +46,25 @@ class CsvFile:
     recode_from: str | None  # None if the bytes are UTF-8 with LF or CRLF line ends already
     layout: Layout
     line_bytes: int  # of a typical line
-    columns: list[Column] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        layout = self.layout
+        self.name, self.titles = self.source.name, layout.names
+        self.has_header = layout.header is not None
+        self.separator = layout.separator if len(layout.names) > 1 else None
+        self.stored: Mapping[str, Kind] = {}
+        self._has_totals = False  # in the opening
 
     @staticmethod
     def open(
         source: Source,
         options: ReadOptions,
         known: Collection[str] = (),
-        like: Layout | None = None,
+        like: "CsvFile | None" = None,
     ) -> "CsvFile":
         """Find the encoding and layout. A `known` column name marks the header.
 
-        A file that begins just as the one laid out `like` this needs no second look.
+        A file that begins just as one `like` it needs no second look.
         """
         with _text(source, None) as (stream, _), read_errors(source.name):
             head, whole = _head(stream, options.skip_rows or 0)
@@ -69,8 +80,8 @@ class CsvFile:
         if not head and not whole:
             raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
         check_text(head, source.name, 1)
-        if like and like.header and is_utf8 and head.startswith(like.preface):
-            layout = like
+        if like and like.has_header and is_utf8 and head.startswith(like.layout.preface):
+            layout = replace(like.layout, totals=Totals(), notices=[*like.layout.notices])
         else:
             layout = find_layout(source.name, head, options, known)
         if not is_utf8 and not options.encoding:
@@ -78,29 +89,49 @@ class CsvFile:
             layout.notices.append(note("encoding", message))
         return CsvFile(source, options, recode_from, layout, len(head) // (count_lines(head) + 1))
 
-    def sample(self) -> RawBlock:
-        """The opening rows."""
-        size = min(SAMPLE_BYTES, (self.line_bytes + 2) * (SAMPLE_ROWS + 100))
-        for raw in self.raw_blocks(size):
-            if len(raw.records) <= SAMPLE_ROWS:
-                return raw
-            data = raw.data[: raw.records.bounds[SAMPLE_ROWS]]
-            return replace(raw, data=data, last=False)
-        return RawBlock(self.source.name, self.layout, b"", self.layout.line, True)
+    def _first_block(self) -> RawBlock:
+        rows = min(OPENING_ROWS, max(_OPENING_CELLS // self.layout.width, 50))
+        for raw in self.raw_blocks(
+            min(_OPENING_BYTES, (self.line_bytes + 2) * (rows + rows // 50))
+        ):
+            raw.check_text()
+            return raw
+        return RawBlock(self.name, self.layout, b"", self.layout.line, True)
 
-    def blocks(self, selection: Selection, span: Span | None = None) -> Iterator[CsvBlock]:
-        converter = Converter(self.columns, selection, self.options.na)
-        parser = Parser(converter, [*self.layout.notices, *self._mixed_decimals(selection)])
+    def opening(self) -> tuple[int, dict[str, Seen]]:
+        raw = self._first_block()
+        self._has_totals = raw.says_total or bool(raw.closing.totals)
+        columns = read_cells(raw, range(len(self.titles)))
+        return len(columns[0]), survey(columns, names_for(self.titles), self.options)
+
+    def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> "CsvFile":
+        known = self.layout.totals
+        if known.are_judged or not (whole or self._has_totals):
+            return self
+        blocks = self.raw_blocks(BLOCK_BYTES) if whole else [first := self._first_block()]
+        found = judge_totals(blocks, columns, known)
+        if whole and found == known:
+            return self
+        totals = replace(found, are_judged=whole or first.last)
+        return replace(self, layout=replace(self.layout, totals=totals))
+
+    def blocks(self, converter: Converter, span: Span | None = None) -> Iterator[CsvBlock]:
+        parser = Parser(converter, [*self.layout.notices, *self._mixed_decimals(converter)])
         size = BLOCK_BYTES
-        if len(self.columns) > 200:  # each block costs something for every column
+        if len(self.titles) > 200:  # each block costs something for every column
             size = max(size, min(self.line_bytes * _WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES))
         return (CsvBlock(raw, parser) for raw in self.raw_blocks(size, span))
 
-    def _mixed_decimals(self, selection: Selection) -> Iterator[Notice]:
-        used = set(selection.numbers)
-        points, commas = (
-            [c.name for c in self.columns if c.decimal == mark and c.name in used] for mark in ".,"
-        )
+    def stretches(self) -> list[Callable[[], Any]]:
+        is_plain = not self.recode_from and self.options.rows is None
+        return spans.plan_scans(self.source, self.layout) if is_plain else []
+
+    def spans(self, scanned: Sequence[Any]) -> Sequence[Span | None]:
+        return spans.join_stretches(scanned)
+
+    def _mixed_decimals(self, converter: Converter) -> Iterator[Notice]:
+        used = [converter.columns[name] for name in converter.selection.numbers]
+        points, commas = ([c.name for c in used if c.decimal == mark] for mark in ".,")
         if points and commas:
             yield warning(
                 "mixed-decimals",
@@ -109,6 +140,28 @@ class CsvFile:
             )
 
     def raw_blocks(self, size: int, span: Span | None = None) -> Iterator[RawBlock]:
+        """Up to the last row that --rows allows."""
+        left = self.options.rows
+        for raw in self._cut(size, span):
+            if left is not None and len(rows := np.flatnonzero(raw.is_row)) >= left:
+                stop = raw.records.bounds[rows[left - 1] + 1]
+                yield replace(raw, data=raw.data[:stop], last=False)
+                return
+            left = None if left is None else left - len(rows)
+            yield raw
+
+    def _rows_above(self, line: int) -> int | None:
+        if self.source.spool and not self.source.spool.whole:
+            return None
+        blocks = self._cut(BLOCK_BYTES, None) if line > self.layout.line else iter(())
+        rows = 0
+        for raw in blocks:
+            rows += int((raw.is_row & (raw.record_lines < line)).sum())
+            if raw.line + raw.lines >= line:
+                break
+        return rows
+
+    def _cut(self, size: int, span: Span | None) -> Iterator[RawBlock]:
         """Each is held back until the next one shows whether it has the file's last row."""
         span = span or Span(self.layout.offset, self.layout.line)
         name, separator = self.source.name, self.layout.separator
@@ -122,9 +175,9 @@ class CsvFile:
             try:
                 for data in cut_blocks(stream, separator, max(size, 2), total):
                     is_short, data = len(data) < size - 1, _without_boms(data)
-                    may_be_trailer = is_short or not opens_with_row(data, self.layout)
-                    if held and (not may_be_trailer or len(held) > size + MAX_RECORD_BYTES):
-                        block = RawBlock(name, self.layout, held, line, False)
+                    is_safe = not is_short and can_cut_between(held, data, self.layout)
+                    if held and (is_safe or len(held) > size + MAX_RECORD_BYTES):
+                        block = RawBlock(name, self.layout, held, line, False, self._rows_above)
                         held, line = b"", line + block.lines
                         yield block
                     held += data
@@ -135,7 +188,7 @@ class CsvFile:
                     f"{cut.record_location(len(cut.records) - 1)}: {_TOO_LONG}"
                 ) from None
         if held:
-            yield RawBlock(name, self.layout, held, line, span.stop is None)
+            yield RawBlock(name, self.layout, held, line, span.stop is None, self._rows_above)
 
     def _share_read(self, raw: BinaryIO) -> float | None:
         return raw.tell() / self.source.size if self.source.size else None
@@ -164,7 +217,7 @@ def _head(stream: BinaryIO, skip_rows: int) -> tuple[bytes, bool]:
     """Enough of the opening to hold the sample and two lines, and whether that is all there is."""
     pieces = list(islice(iter(partial(stream.readline, MAX_RECORD_BYTES), b""), skip_rows))
     lines, size, step = 0, 0, 1 << 18
-    while lines <= SAMPLE_ROWS and size < (SAMPLE_BYTES if lines > 2 else MAX_RECORD_BYTES):
+    while lines <= OPENING_ROWS and size < (_OPENING_BYTES if lines > 2 else MAX_RECORD_BYTES):
         pieces.append(piece := stream.read(step))
         if len(piece) < step:
             return b"".join(pieces), True

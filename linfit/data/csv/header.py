@@ -1,7 +1,6 @@
 """Judges a file's opening lines under one separator: how well it fits, and which is the header."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,16 +8,17 @@ from functools import cached_property
 from itertools import pairwise
 
 from linfit.data import dates, numbers
+from linfit.data.columns import clean_name
 from linfit.data.csv.records import SPACES, Records, split_cells
 from linfit.options import ReadOptions
 
 _CELLS_SEEN = 40  # enough to judge by, however wide the file
 _VALUE = re.compile(f"{numbers.EITHER_MARK}|{dates.PATTERN}")
-_MISSING = {marker.lower() for marker in numbers.MISSING}
+MISSING = {marker.lower() for marker in numbers.MISSING}
 
 
-def clean_name(name: str) -> str:
-    return unicodedata.normalize("NFC", re.sub(r"\s*[\r\n]\s*", " ", name))
+def is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell))
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Row:
     def words(self) -> set[int]:
         """The positions of other text."""
         cells = enumerate(self.cells[:_CELLS_SEEN])
-        return {j for j, cell in cells if cell.lower() not in _MISSING} - self.values
+        return {j for j, cell in cells if cell.lower() not in MISSING} - self.values
 
     @cached_property
     def reach(self) -> int:
@@ -47,6 +47,18 @@ class Row:
     def is_remark(self) -> bool:
         """A comment, or an export detail such as `Printed:,2024-05-01`."""
         return bool(re.match(r"#\s|#.*, |#[^,;|\t]*$", self.text)) or self.cells[0].endswith(":")
+
+
+def _first_table(rows: list[Row]) -> list[Row]:
+    """The rows above any second table, which may be the longer. Export details are no table."""
+    run = 0
+    for position, (above, row) in enumerate(pairwise(rows), 1):
+        if not row.values and len(row.words) and run >= 2:
+            gap = row.index > above.index + 1 or row.reach == 1
+            return rows[:position] if gap else rows
+        is_data = len(row.values) > 1 and not row.is_remark and row.reach == above.reach
+        run = run + 1 if is_data and (run or len(above.words) > 1) else 0
+    return rows
 
 
 class Opening:
@@ -61,6 +73,7 @@ class Opening:
             for index, text in texts
             if not self.records.blank[index]
         ]
+        self.rows = _first_table(self.rows)
         table = [row for row in self.rows if not row.is_remark] or self.rows
         self.valued = [row for row in table if row.values]
         widths = Counter(len(row.cells) for row in reversed(self.valued or table))
@@ -124,14 +137,17 @@ class Opening:
 
     def top(self, options: ReadOptions, known: Collection[str]) -> tuple[Row, bool]:
         """The table's first row, and whether it is a header."""
-        header = self._header()
+        header = self._header() or self._commented_header()
+        if header and (bare := self._uncommented(header)):
+            header = bare
         top = header or next(iter(self._data), self.body[0])
-        top = top if options.skip_rows is None else self.rows[0]
+        top = top if options.skip_rows is None or top.index == self.rows[0].index else self.rows[0]
         if options.header is None:
             above = (row for row in self.rows if row.index <= top.index and not row.is_remark)
             named = [row for row in above if any(clean_name(cell) in known for cell in row.cells)]
             if named:
-                return max(named, key=lambda row: row.reach), True
+                best = max(named, key=lambda row: row.reach)
+                return top if header and best.index == top.index else best, True
             return top, header is not None or self._names_years(top)
         if options.header and header is None and options.skip_rows is None:
             top = next((r for r in self.rows if len(r.cells) >= top.reach and not r.is_remark), top)
@@ -153,11 +169,40 @@ class Opening:
             return self._above[-1]
         return header
 
-    def rival_header(self, header: Row) -> Row | None:
-        """A later row with words over every typed column: units, or the true header."""
-        later = (row for row in self._above if row.index > header.index and row.text != header.text)
-        rivals = [row for row in later if len(self._typed) > 1 and row.words >= self._typed]
-        return rivals[-1] if rivals else None
+    def _commented_header(self) -> Row | None:
+        above = self._above[-1] if self._typed and self._above else None
+        return above if above and self._uncommented(above) else None
+
+    def _uncommented(self, row: Row) -> Row | None:
+        """The header behind `# `, as numpy writes it. `# of rooms` is a name."""
+        text = re.sub(r"^#[ \t]+(?!of\b|[ \t,;|])", "", row.text)
+        bare = Row(row.index, text, split_cells(text, self.separator))
+        are_names = not bare.values and all(len(cell.split()) <= 3 for cell in bare.cells)
+        is_cell = len(row.cells) == self.width and row.cells[0] == "#"
+        fits = text != row.text and len(bare.cells) == self.width and not is_cell
+        return bare if fits and are_names else None
+
+    def units(self, header: Row, na: Collection[str]) -> list[Row]:
+        """The rows right under the header that have words, and nothing else, over the values."""
+        markers, found = {marker.lower() for marker in na}, []
+        for row in (row for row in self.rows if row.index > header.index):
+            words = {j for j in row.words if row.cells[j].lower() not in markers}
+            # With one numeric column, a label beside a word could be a row with a bad value.
+            is_sure = len(self._typed) > 1 or words <= self._typed
+            if row.values or not words & self._typed or not is_sure or row in self._later:
+                break
+            found.append(row)
+        return found
+
+    def has_row_names(self, header: Row) -> bool:
+        """As R writes a table: the header is one cell short, and each row starts with its name."""
+        names = [row.cells[0] for row in self.body]
+        # Between commas, bare numbers could as well be rows split at a decimal comma.
+        are_names = self.separator != "," or all(
+            row.text.startswith('"') or 0 in row.words for row in self.body
+        )
+        is_short = header.reach == len(header.cells) == self.width - 1 == self.body[0].reach - 1
+        return is_short and are_names and len(set(names)) == len(names)
 
     def _names_years(self, first: Row) -> bool:
         """As in `country,2020,2021`, above values that are not years."""

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from charset_normalizer import from_bytes
 
-from linfit.data.csv import totals
-from linfit.data.csv.header import Opening, Row, clean_name
+from linfit.data.columns import clean_name
+from linfit.data.csv.header import Opening, Row
 from linfit.data.csv.records import SPACES, UNCLOSED_QUOTE
+from linfit.data.csv.totals import Totals
 from linfit.errors import DataError
 from linfit.notices import Notice, count, excerpt, listing, note
 from linfit.options import ReadOptions
@@ -42,7 +43,9 @@ class Layout:
     width: int  # cells in a row: more than the names, if rows end in separators
     preface: bytes  # all that comes before the rows
     notices: list[Notice] = field(default_factory=list)
-    ordinary_labels: frozenset[str] = frozenset()  # words like Average that are data here
+    has_values: bool = True  # whether any column holds numbers or dates
+    units: tuple[str, ...] = ()  # rows under the header, as written
+    totals: Totals = field(default_factory=Totals)
     keeps_places: bool = False  # for predicting: a blank or doubtful row is still a row
 
     @property
@@ -54,10 +57,6 @@ class Layout:
         """Of the first row."""
         return self.preface.count(b"\n") + 1
 
-    @property
-    def header_line(self) -> int | None:
-        return None if self.header is None else self.line - 1
-
 
 def find_encoding(name: str, head: bytes, whole: bool) -> str:
     """The encoding of a file that begins with `head`, unless it is not text at all."""
@@ -68,7 +67,9 @@ def find_encoding(name: str, head: bytes, whole: bool) -> str:
         raise DataError(f"{name} is {kind}, not CSV text. Export or save the table as CSV.")
     # With no chunk to score, the first encoding that decodes wins. Scores take some UTF-8 for
     # cp1252, since a table's text is not prose.
-    match = from_bytes(head, steps=1, chunk_size=0, cp_isolation=_ENCODINGS).best()
+    match = from_bytes(
+        head, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise DataError(
             f"{name} is a binary file, or text in an unusual encoding. "
@@ -94,18 +95,29 @@ def find_layout(name: str, head: bytes, options: ReadOptions, known: Collection[
 
     top, has_header = reading.top(options, known)
     used = max(row.reach for row in reading.body)
-    if has_header:  # a column that the header leaves blank still counts if it has values
+    titles = top.cells if has_header else [""] * used
+    if has_header and reading.has_row_names(top):
+        titles = ["", *titles]
+    elif has_header:  # a column that the header leaves blank still counts if it has values
         used = max(top.reach, min(len(top.cells), used))
+    # Rows may all omit the last columns, which are then empty.
+    are_alike = reading.valued and len(reading.body) == len(reading.valued)
+    omitted = titles[reading.width : used] if are_alike and reading.width > 1 else []
+    used -= len(omitted)
     if not used or reading.records.badly_quoted()[: top.index + has_header].any():
         raise DataError(f"{name}, line {line_of(top):,}: {UNCLOSED_QUOTE}")
-    if has_header and (rival := reading.rival_header(top)) and not options.na:
-        raise DataError(
-            f"{name}, line {line_of(rival)}: {excerpt(rival.text)} has no numbers, like line "
-            f"{line_of(top)}. If it is the header, use --skip-rows {line_of(rival) - 1}. If it "
-            "gives units, delete it. If it marks missing values, use --na."
-        )
-    rows = [row for row in reading.rows if row.index >= top.index + has_header]
+    units = reading.units(top, options.na) if has_header else []
     notices = []
+    if units:
+        message = (
+            f"Skipped {count(len(units), 'row')} of words under the header in {name}, such as "
+            f"{excerpt(units[-1].text)}. If that is the header, use --skip-rows "
+            f"{line_of(units[-1]) - 1}."
+        )
+        notices.append(note("rows-skipped", message))
+    if omitted:
+        message = f"Left out {listing(omitted)}: the rows of {name} end before it."
+        notices.append(note("column-skipped", message))
     skipped = [row.text for row in reading.rows if row.index < top.index]
     if skipped or (options.skip_rows is None and b"#" in head[:start]):
         example = f", such as {excerpt(skipped[0])}" if skipped else ""
@@ -120,12 +132,13 @@ def find_layout(name: str, head: bytes, options: ReadOptions, known: Collection[
         notices.append(note("header-guessed", f"{message} If it is data, use --no-header."))
     return Layout(
         separator=reading.separator,
-        names=[clean_name(cell) for cell in top.cells[:used]] if has_header else [""] * used,
+        names=[clean_name(title) for title in titles[:used]],
         header=top.text if has_header else None,
         width=max(reading.width, used),
-        preface=head[: start + int(reading.records.bounds[top.index + has_header])],
+        preface=head[: start + int(reading.records.bounds[[top, *units][-1].index + has_header])],
         notices=notices,
-        ordinary_labels=totals.recurring_labels([row.cells for row in rows]),
+        has_values=bool(reading.valued) and used > 1,
+        units=tuple(row.text for row in units),
     )
 
 

@@ -4,16 +4,26 @@ Each stretch of lines is scanned on its own, for both states that it could start
 cell or outside. Chaining the outcomes from the top of the file then shows which cuts are safe.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import BinaryIO
 
-from linfit.data.csv.file import CsvFile, Span
+from linfit.data.csv.layout import Layout
 from linfit.data.csv.records import MAX_RECORD_BYTES, count_lines, ends_in_quote
-from linfit.data.source import read_errors
+from linfit.data.source import Source, read_errors
 
 STRETCH_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Span:
+    """A part of a file's text that starts and stops at record boundaries."""
+
+    start: int
+    line: int
+    stop: int | None = None  # None is the end of the file
 
 
 @dataclass(frozen=True)
@@ -24,25 +34,25 @@ class Stretch:
     first_line: int  # of the file's rows
 
 
-def plan_stretches(file: CsvFile) -> list[tuple[int, int]]:
-    """Byte ranges to scan; none if the file can only be read from its start, or is small."""
-    with file.source.open() as (stream, raw):
-        if stream is not raw or file.recode_from or not file.source.size:
+def plan_scans(source: Source, layout: Layout) -> list[Callable[[], Stretch]]:
+    """None if the file can only be read from its start, or is small."""
+    with source.open() as (stream, raw):
+        if stream is not raw or not source.size:
             return []
-    start, size = file.layout.offset, file.source.size - file.layout.offset
+    start, size = layout.offset, source.size - layout.offset
     count = -(-size // STRETCH_BYTES)
     cuts = [start + size * index // max(count, 1) for index in range(count + 1)]
-    return list(pairwise(cuts)) if count > 1 else []
+    return [partial(_scan, source, layout, *ends) for ends in pairwise(cuts)] if count > 1 else []
 
 
-def scan_stretch(file: CsvFile, start: int, stop: int) -> Stretch:
+def _scan(source: Source, layout: Layout, start: int, stop: int) -> Stretch:
     """Scan the lines that begin within a byte range."""
-    with file.source.open() as (stream, _), read_errors(file.source.name):
+    with source.open() as (stream, _), read_errors(source.name):
         stop = _next_line(stream, stop)
-        start = _next_line(stream, start) if start > file.layout.offset else stream.seek(start)
+        start = _next_line(stream, start) if start > layout.offset else stream.seek(start)
         data = stream.read(max(stop - start, 0))
-    outside, inside = (ends_in_quote(data, file.layout.separator, state) for state in (False, True))
-    return Stretch(start, count_lines(data), (outside, inside), file.layout.line)
+    outside, inside = (ends_in_quote(data, layout.separator, state) for state in (False, True))
+    return Stretch(start, count_lines(data), (outside, inside), layout.line)
 
 
 def _next_line(stream: BinaryIO, position: int) -> int:

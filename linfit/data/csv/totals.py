@@ -1,10 +1,12 @@
-"""Recognises the rows of totals that spreadsheets put under a table."""
+"""Recognises by their labels the totals and remarks that people put under a table."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-LOOKED_AT = 12  # rows from the end
+LOOKED_AT = 40  # rows from the end
 _BARE_TOTAL = "(?:grand|sub)?-?total[es]?"
 _SURE_TOTAL = re.compile(
     rf"((.+ )?{_BARE_TOTAL}|totaal|sum|summe|somme|suma|gesamt\w*)(\W*|\s*\(.*\)\W*)", re.IGNORECASE
@@ -19,6 +21,31 @@ _STATISTIC = re.compile(
 )
 
 
+SUBTOTAL = rf"(?:[^{{0}}]* )?{_BARE_TOTAL}(?: for [^{{0}}]*)?"  # such as `East Total`
+SUMMARY = f"{SUBTOTAL}|totaal|sum|summe|somme|suma|gesamt|average|avg|mean|all|overall"
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What is known of the rows with such labels."""
+
+    subtotals: frozenset[int] = frozenset()  # their lines
+    ordinary: frozenset[str] = frozenset()  # labels that are data here
+    levels: frozenset[str] = frozenset()  # those of them that a model vouches for
+    are_judged: bool = False  # in the whole file
+
+
+class Closing(NamedTuple):
+    """Records that close a table, and are not data."""
+
+    totals: list[int]
+    remarks: list[int]
+
+
+def is_subtotal(label: str) -> bool:
+    return bool(re.fullmatch(SUBTOTAL.format("\0") + r"\W*", label, re.IGNORECASE))
+
+
 def label_of(cells: Sequence[str]) -> str:
     return next(filter(None, cells), "")
 
@@ -29,17 +56,6 @@ def is_total(label: str) -> bool:
 
 def may_be_summary(label: str) -> bool:
     return is_total(label) or bool(_AVERAGE.fullmatch(label) or _STATISTIC.fullmatch(label))
-
-
-def recurring_labels(rows: Sequence[Sequence[str]]) -> frozenset[str]:
-    """Words such as Average that label several rows, not beside totals, and so are data."""
-    labels = ["", *map(label_of, rows), ""]
-    apart = (
-        label
-        for above, label, below in zip(labels, labels[1:], labels[2:])
-        if may_be_summary(label) and not any(map(is_total, (above, label, below)))
-    )
-    return frozenset(label for label, uses in Counter(apart).items() if uses > 1)
 
 
 def trailing_totals(
@@ -56,6 +72,8 @@ def trailing_totals(
             run[index] = label
         elif sum(map(bool, rows[index])) > 1 or len(rows[index]) == 1:  # more than a footnote
             break
+    uses = Counter(run.values())
+    run = {index: label for index, label in run.items() if uses[label] == 1}
     anchors = [
         index
         for index, label in run.items()
@@ -65,8 +83,7 @@ def trailing_totals(
     return sorted(i for i in run if anchors and (i >= min(anchors) or len(run[i]) > 2))
 
 
-def subtotal_pattern(separator: str) -> str:
-    """A record with numbers, whose first filled cell is like `East Total` or `Total for East`."""
+def labelled(label: str, separator: str) -> str:
+    """A pattern for a record with numbers, whose first filled cell is such a label."""
     mark = re.escape(separator)
-    label = rf"(?:[^{mark}]* )?{_BARE_TOTAL}(?: for [^{mark}]*)?[^\pL\pN{mark}]*"
-    return rf'(?i)^[{mark}" ]*{label}{mark}.*[0-9]'
+    return rf'(?i)^[{mark}" ]*(?:{label.format(mark)})[^\pL\pN{mark}]*{mark}.*[0-9]'

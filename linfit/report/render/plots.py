@@ -1,5 +1,6 @@
 """Draws charts in the terminal, or into a PNG, SVG or PDF file."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -60,11 +61,15 @@ def show(charts: Sequence["Chart"], console: Console) -> None:
 
 
 def save(charts: Sequence["Chart"], path: Path) -> None:
-    from matplotlib import rc_context
+    os.environ.pop("MPLBACKEND", None)  # no window opens, and an absent one would fail the import
+    from matplotlib import style as styles
     from matplotlib.figure import Figure
 
     # Names are text, not TeX; and one that the font cannot draw is no reason for a warning.
-    with rc_context({"text.parse_math": False}), warnings.catch_warnings(action="ignore"):
+    with (
+        styles.context(["default", {"text.parse_math": False}]),
+        warnings.catch_warnings(action="ignore"),
+    ):
         figure = Figure((5.2 * len(charts) + 1.5 * (len(charts) == 1), 4.4), layout="constrained")
         for axes, chart in zip(figure.subplots(1, len(charts), squeeze=False)[0], charts):
             for index, series in enumerate(chart.series):

@@ -1,0 +1,59 @@
+"""Reads under the opening's guess, and reads again if the whole input overturns it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from linfit.accumulate.passes import Pass, Result, Runner
+from linfit.data.dataset import Dataset
+from linfit.data.evidence import Findings
+from linfit.data.rows import Rows, Selection
+from linfit.design.encoding import Numbering
+from linfit.errors import DataError, Misread
+from linfit.notices import listing, option
+
+
+def settled(
+    runner: Runner, attempt: Callable[[Runner], tuple[Result, Findings]]
+) -> tuple[Runner, Result]:
+    """The result of an attempt whose reading holds. Each round settles a column, so this ends."""
+    while True:
+        try:
+            result, findings = attempt(runner)
+        except Misread as error:
+            if not runner.dataset.can_reread():
+                raise
+            dataset, misread = _revised(runner, _survey(runner, error.column))
+            if not misread:
+                raise
+        else:
+            dataset, misread = _revised(runner, findings)
+            if not misread:
+                return runner, result
+            if not dataset.can_reread():
+                raise DataError(
+                    f"Later rows show that {listing(misread)} was misread at first, and the pipe "
+                    "was too long to keep. Give a file, or settle it with --decimal, "
+                    f"--date-format, {option('--categorical', *misread[:8])} or --drop."
+                )
+        runner = runner.over(dataset)
+
+
+def _revised(runner: Runner, findings: Findings) -> tuple[Dataset, list[str]]:
+    if not findings.evidence and not findings.with_totals:
+        return runner.dataset, []
+    return runner.call(partial(Dataset.revised, findings=findings))
+
+
+def _survey(runner: Runner, suspect: str | None) -> Findings:
+    """A pass that only gathers evidence, and so cannot be stopped by a wrong guess."""
+    dataset = runner.dataset
+    names = {column.name: column for column in dataset.columns}
+    unmarked = [name for name, c in names.items() if c.kind == "number" and c.decimal is None]
+    watched = [*dataset.guesses(names), *unmarked, *filter(None, [suspect])]
+    selection = Selection(watched=list(dict.fromkeys(watched)))
+    return runner.run(Pass(selection, _findings, Findings.merge)) if watched else Findings()
+
+
+def _findings(rows: Rows, numbering: Numbering) -> Findings:
+    numbering(len(rows))
+    return rows.findings

@@ -1,0 +1,160 @@
+"""Turns a block's cells into typed rows. Every format goes through here."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.arrays import Floats, Ints, Mask, Texts
+from linfit.data import dates, numbers
+from linfit.data.columns import Column
+from linfit.data.evidence import Evidence, Findings, Key
+from linfit.data.rows import Origin, Rows, Selection
+from linfit.data.texts import end_to_end, matches
+from linfit.errors import DataError, Misread
+from linfit.notices import excerpt, option
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A block as its format gives it."""
+
+    names: Sequence[str]  # of the columns that it has parsed,
+    parsed: Floats  # as a (columns, rows) array
+    texts: Mapping[str, Texts]
+    origin: Origin
+
+    def take(self, rows: Ints) -> "Cells":
+        texts = {name: cells.take(rows) for name, cells in self.texts.items()}
+        return Cells(self.names, self.parsed.take(rows, axis=1), texts, self.origin.take(rows))
+
+
+class Converter:
+    """For one file. A cell that contradicts its column's reading raises `Misread`."""
+
+    def __init__(
+        self, columns: Sequence[Column], selection: Selection, na: Sequence[str], file: int = 0
+    ) -> None:
+        self.columns = {column.name: column for column in columns}
+        self.selection, self.na, self.file = selection, na, file
+        tested = selection.where.selection if selection.where else Selection()
+        self.numbers = list(dict.fromkeys([*selection.numbers, *tested.numbers]))
+        self.texts = list(dict.fromkeys([*selection.labels, *selection.watched, *tested.labels]))
+        marks = Counter(self.columns[name].decimal for name in self.numbers)
+        self.decimal = max(marks, key=marks.__getitem__, default=".")  # the commonest
+        self._codes = {mark: numbers.missing_codes(na, mark) for mark in marks if na}
+
+    def rows(self, cells: Cells) -> Rows:
+        selection, matched, excluded = self.selection, None, 0
+        if selection.where:
+            matched = selection.where.holds(self._rows(cells, selection.where.selection))
+            cells, excluded = cells.take(np.flatnonzero(matched)), int((~matched).sum())
+        rows = self._rows(cells, selection)
+        evidence = dict(self._evidence(name, cells, rows) for name in selection.watched)
+        return replace(rows, findings=Findings(evidence, excluded=excluded), matched=matched)
+
+    def _evidence(self, name: str, cells: Cells, rows: Rows) -> tuple[Key, Evidence]:
+        is_text = self.columns[name].kind == "text"  # which has no spelling for witnesses to show
+        if is_text:
+            values = rows.labels[name] if name in rows.labels else as_labels(cells.texts[name])
+        else:
+            values = pc.utf8_trim_whitespace(cells.texts[name].fill_null(""))
+        return (None if is_text else self.file, name), Evidence.of(values, self.na, not is_text)
+
+    def _rows(self, cells: Cells, selection: Selection) -> Rows:
+        names, values = selection.numbers, cells.parsed
+        if list(cells.names) != list(names):
+            at = {name: j for j, name in enumerate(cells.names)}
+            values = np.empty((len(names), cells.parsed.shape[1]))
+            for j, name in enumerate(names):
+                is_parsed = name in at
+                values[j] = cells.parsed[at[name]] if is_parsed else self._numbers(name, cells)
+        if (infinite := np.isinf(values)).any():
+            row, j = np.argwhere(infinite.T)[0]
+            raise DataError(
+                f"{cells.origin.location(row)}, column {names[j]}: the value is infinite, or too "
+                "large to hold. Correct it, or leave the cell empty."
+            )
+        if self.na and names:
+            for codes in np.array([self._codes[self.columns[name].decimal] for name in names]).T:
+                values = np.where(values == codes[:, None], np.nan, values)
+        labels = {n: as_labels(cells.texts[n], self.selection.verbatim) for n in selection.labels}
+        return Rows(selection.index, values, labels, cells.origin)
+
+    def _numbers(self, name: str, block: Cells) -> Floats:
+        column, cells = self.columns[name], block.texts[name]
+        cells = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
+
+        def refuse(among: Mask, reason: str | None = None) -> None:
+            for row in np.flatnonzero(among)[:1].tolist():
+                value = cells[row].as_py()
+                problem = f"{excerpt(value)} {reason or _stray(column, value)}"
+                raise Misread(f"{block.origin.location(row)}, column {name}: {problem}", name)
+
+        if form := column.date_format:
+            values = dates.read_dates(cells, form, column.first_year)
+        else:
+            values = numbers.read_numbers(cells, column.decimal)
+            if column.decimal is None:
+                values[matches(cells, r"\.") & ~numbers.proves(cells, ".")] = np.nan
+        if self.na:
+            values = np.where(numbers.is_missing(cells, self.na), np.nan, values)
+        strays = np.isnan(values)
+        strays[strays] = ~numbers.is_missing(cells.filter(strays), self.na)
+        refuse(strays)
+        if form:
+            for rival in column.rivals:
+                differ = np.abs(dates.read_dates(cells, rival, column.first_year) - values) > 0
+                ways = f"{option('--date-format', form)} or {option('--date-format', rival)}"
+                refuse(differ, f"can be read as two different dates. Use {ways}.")
+        else:
+            for clash, reason in numbers.unit_clashes(cells, column.signs, column.signs_are_fixed):
+                refuse(clash & ~np.isnan(values), reason)
+        return values
+
+
+def _stray(column: Column, value: str) -> str:
+    """What to say of a cell that is neither a value nor missing."""
+    if column.date_format:
+        problem = (
+            f"is not a date like the others ({column.date_format}; see --date-format). Correct it"
+        )
+    elif not numbers.is_number(value):
+        problem = numbers.flaw(value)
+    elif column.decimal is None:
+        return "could have a decimal mark or a thousands mark. Use --decimal , or --decimal ."
+    else:
+        problem = "has another decimal mark than the column's others (see --decimal). Correct it"
+    return (
+        f"{problem}, or use {option('--na', value[:60])} if it means missing, or fit with "
+        f"{option('--categorical', column.name)} if the column holds categories."
+    )
+
+
+def as_labels(cells: Texts, verbatim: bool = False) -> Texts:
+    """Trimmed, and each level in one spelling. Plain ASCII words cost only a glance."""
+    cells = cells.fill_null("NA" if verbatim else "") if cells.null_count else cells
+    codes = np.frombuffer(end_to_end(cells), np.uint8)
+    least, is_ascii = codes.min(initial=127), codes.max(initial=0) <= 127
+    if least <= ord(" ") or not is_ascii:
+        cells = pc.utf8_trim_whitespace(cells)
+    if not is_ascii and matches(cells, r"[\pM\x{1100}-\x{11ff}\x{2126}-\x{212b}]").any():
+        cells = pc.utf8_normalize(cells, "NFC")
+    if verbatim or least > ord("."):
+        return cells
+    if least <= ord("\r"):
+        cells = pc.replace_substring(cells, "\r\n", "\n")
+    if pc.ends_with(cells, "0").true_count and (codes == ord(".")).any():
+        cells = pc.replace_substring_regex(cells, r"^(-?[0-9]+)\.0+$", r"\1")
+    return cells
+
+
+def as_floats(table: pa.Table, columns: int) -> Floats:
+    """A table's first columns, which are doubles, as a (columns, rows) array."""
+    if not columns or not table.num_rows:
+        return np.empty((columns, table.num_rows))
+    (batch,) = table.select(range(columns)).combine_chunks().to_batches()
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T

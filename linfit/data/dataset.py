@@ -1,0 +1,190 @@
+"""Files or a frame as one table. Its opening rows are a guess, and the whole is the judge."""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+from linfit.data.columns import Column, Kind, name_columns
+from linfit.data.conversion import Converter
+from linfit.data.evidence import Evidence, Findings
+from linfit.data.kinds import Seen, may_be_label, with_kind, with_spellings
+from linfit.data.rows import Block, Selection
+from linfit.data.source import Source
+from linfit.errors import DataError
+from linfit.notices import listing
+from linfit.options import ReadOptions
+
+OPENING_ROWS = 10_000
+_OPTIONAL_SPOOL_BYTES = 1 << 30
+
+
+class File(Protocol):
+    """One input, in any format."""
+
+    name: str
+    titles: list[str]  # as the header has them
+    has_header: bool
+    separator: str | None  # as a clue to the decimal mark
+    stored: Mapping[str, Kind]  # the kinds that the format itself states
+
+    def opening(self) -> tuple[int, dict[str, Seen]]:
+        """How many of the first rows were looked at, and what each column showed there."""
+
+    def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> Self:
+        """Knowing which rows are totals, in the opening or in all. Itself, if that is no news."""
+
+    def blocks(self, converter: Converter, span: Any = None) -> Iterator[Block]: ...
+
+    def stretches(self) -> list[Callable[[], Any]]:
+        """Scans that can run apart, and that `spans` needs."""
+
+    def spans(self, scanned: Sequence[Any]) -> Sequence[Any]:
+        """Parts of the file that can be read apart."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A file, and its columns as it writes them."""
+
+    file: File
+    columns: list[Column]
+    na: Sequence[str]
+    number: int = 0
+
+    def blocks(self, selection: Selection, span: Any = None) -> Iterator[Block]:
+        return self.file.blocks(Converter(self.columns, selection, self.na, self.number), span)
+
+
+class Dataset:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        open_file: Callable[[Source, File | None], File],
+        options: ReadOptions,
+    ) -> None:
+        """`open_file` is also given the first file, which later ones are likely to resemble."""
+        self.sources, self._open_file, self.options = sources, open_file, options
+        self.name = listing([source.name for source in sources], 2)
+        sizes = [source.size for source in sources if source.size is not None]
+        self.size = sum(sizes) if len(sizes) == len(sources) else None
+        self._files = {0: open_file(sources[0], None)}
+        self._openings: dict[int, dict[str, Seen]] = {}
+        self._readings: dict[int, Reading] = {}
+        self._whole: Mapping[tuple[int | None, str], Evidence] = {}
+        self.has_header, rows = self._files[0].has_header, 0
+        for number in range(len(sources)):
+            count, self._openings[number] = self._file(number).opening()
+            if (rows := rows + count) >= OPENING_ROWS:
+                break
+        if not rows:
+            raise DataError(f"{self.name} has a header but no data rows.")
+        self._sampled = list(self._openings)
+        self.columns = self._judged(name_columns(self._files[0].titles))
+
+    def _file(self, number: int) -> File:
+        if number not in self._files:
+            self._files[number] = self._open_file(self.sources[number], self._files[0])
+        return self._files[number]
+
+    def _judged(self, columns: Sequence[Column]) -> list[Column]:
+        """The kinds, with the spellings of the first files as hints for the others."""
+        whole: dict[str, list[Seen]] = {}
+        for (_, name), evidence in self._whole.items():
+            whole.setdefault(name, []).append(evidence)
+        openings, stored = [self._openings[n] for n in self._sampled], self._files[0].stored
+        result = []
+        for column in columns:
+            seen = whole.get(column.name) or [o[column.name] for o in openings if column.name in o]
+            blank = Column(column.name, title=column.title)
+            result.append(with_kind(blank, seen, stored.get(column.name), self.options))
+        for number in self._sampled:  # a later file may settle what the first leaves open
+            if number == 0 or any(c.rivals or (c.is_presumed and not c.decimal) for c in result):
+                open_ended = [replace(c, date_format=None) if c.rivals else c for c in result]
+                result = self._spelt(open_ended, number)
+        return result
+
+    def _spelt(self, columns: Sequence[Column], number: int) -> list[Column]:
+        whole = {name: found for (file, name), found in self._whole.items() if file == number}
+        seen = self._openings[number] | whole
+        return with_spellings(columns, seen, self._files[number].separator, self.options)
+
+    def reading(self, number: int) -> Reading:
+        if number not in self._readings:
+            file = self._file(number)
+            if number not in self._openings:  # of its evidence, only spellings matter now
+                texts = {column.name for column in self.columns if column.kind == "text"}
+                self._openings[number] = {
+                    n: s for n, s in file.opening()[1].items() if n not in texts
+                }
+            known = {column.name: column for column in self.columns}
+            columns = [known.get(own.name, own) for own in name_columns(file.titles)]
+            if len(self.sources) > 1:
+                columns = [replace(c, date_format=None) if c.rivals else c for c in columns]
+                columns = self._spelt(columns, number)
+            file = self._files[number] = file.with_totals_judged(columns, whole=False)
+            self._readings[number] = Reading(file, columns, self.options.na, number)
+        return self._readings[number]
+
+    def reading_for(self, number: int, selection: Selection) -> tuple[Reading, Selection]:
+        """A file that has the columns in use, and the selection with its own guesses watched."""
+        reading = self.reading(number)
+        own = {column.name: column for column in reading.columns}
+        needed = replace(selection, watched=()).columns
+        if lacking := [name for name in needed if name not in own]:
+            raise DataError(
+                f"{reading.file.name} lacks {listing(lacking)}, which the model uses. Files that "
+                f"are fitted together need those columns. It has {listing(list(own))}."
+            )
+        watched = [name for name in selection.watched if name in own]
+        return reading, replace(selection, watched=watched)
+
+    def blocks(self, selection: Selection) -> Iterator[Block]:
+        for number in range(len(self.sources)):
+            reading, own = self.reading_for(number, selection)
+            yield from reading.blocks(own)
+
+    def guesses(self, names: Collection[str]) -> list[str]:
+        """Those of some columns whose reading later rows could overturn without any error."""
+        settled, stored = {name for _, name in self._whole}, self._files[0].stored
+        return [
+            column.name
+            for column in self.columns
+            if column.name in names and column.name not in settled
+            if column.kind in ("text", "empty")
+            or column.is_presumed
+            or "%y" in (column.date_format or "")
+            or (may_be_label(column.name) and stored.get(column.name) != "date")
+        ]
+
+    def revised(self, findings: Findings) -> tuple["Dataset", list[str]]:
+        """The dataset as the whole of it shows it to be, and the columns that were misread.
+
+        The list has a blank name if rows were wrongly taken for data or for totals.
+        """
+        new = copy.copy(self)
+        new._whole, new._files, new._readings = {**self._whole, **findings.evidence}, {}, {}
+        new._files.update(self._files)
+        spelt = {number for number, _ in findings.evidence if number is not None}
+        for number in spelt:
+            self.reading(number)
+        new._files.update(self._files)
+        new.columns = new._judged(self.columns) if findings.evidence else self.columns
+        pairs = list(zip(self.columns, new.columns))
+        for number in spelt:
+            pairs += zip(self.reading(number).columns, new.reading(number).columns)
+        misread = [old.name for old, now in pairs if old != now]
+        for number in findings.with_totals if self.can_reread() else ():
+            reading = new.reading(number)
+            new._files[number] = reading.file.with_totals_judged(reading.columns, whole=True)
+            new._readings[number] = replace(reading, file=new._files[number])
+            misread += [""] * (new._files[number] is not reading.file)
+        return new, list(dict.fromkeys(misread))
+
+    def allow_rereading(self, needed: bool) -> None:
+        for source in self.sources:
+            if source.spool and not needed:
+                source.spool.limit = _OPTIONAL_SPOOL_BYTES
+
+    def can_reread(self) -> bool:
+        return all(source.spool is None or source.spool.whole for source in self.sources)

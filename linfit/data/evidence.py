@@ -1,0 +1,122 @@
+"""What a column's cells show about how to read them: bounded in size, and mergeable.
+
+Evidence does not depend on the order of the rows, so neither do the verdicts in kinds.py.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linfit.arrays import Hashes, Ints, Texts
+from linfit.data import dates, numbers
+from linfit.data.texts import NO_TEXTS, hashed, matches
+
+SAMPLE_VALUES = 8192  # counts from a sample of this size are good to about 1%
+# Each kind of cell that can decide a decimal mark or a unit. One witness of each is kept.
+_TELLING = (",", r"\.", r"\.[0-9]{2}0", "^[^.]*$", "€", "%")
+_SHORT_FIELDS = r"^\D*(?P<a>\d{1,2})(?:\D+(?P<b>\d{1,2}))?(?:\D+(?P<c>\d{1,2}))?(?:\D|$)"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The distinct values with the least hashes (a bottom-k sample), and some telling ones."""
+
+    rows: int
+    hashes: Hashes  # rising
+    sample: Texts
+    counts: Ints  # exact, since a value in the whole's sample is in that of every part that has it
+    witnesses: Texts
+
+    @staticmethod
+    def of(cells: Texts, na: Sequence[str], with_witnesses: bool = True) -> "Evidence":
+        """From trimmed cells."""
+        found = _least(len(cells), hashed(cells), cells, None, NO_TEXTS)
+        if not with_witnesses:
+            return found
+        distinct = cells.unique()
+        witnesses = _witnesses(distinct.filter(~numbers.is_missing(distinct, na)))
+        return Evidence(found.rows, found.hashes, found.sample, found.counts, witnesses)
+
+    @staticmethod
+    def merge(parts: Sequence["Evidence"]) -> "Evidence":
+        return _least(
+            sum(part.rows for part in parts),
+            np.concatenate([part.hashes for part in parts]),
+            pa.concat_arrays([part.sample for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            _witnesses(pa.concat_arrays([part.witnesses for part in parts])),
+        )
+
+    @cached_property
+    def _share_sampled(self) -> float:
+        return 1.0 if len(self.hashes) < SAMPLE_VALUES else float(self.hashes[-1]) / 2.0**64
+
+    @property
+    def is_mostly_unique(self) -> bool:
+        """Whether most rows hold a value that occurs only once."""
+        return bool(2 * np.count_nonzero(self.counts == 1) / self._share_sampled > self.rows)
+
+
+def _least(rows: int, hashes: Hashes, values: Texts, counts: Ints | None, more: Texts) -> Evidence:
+    ordered = np.sort(hashes)
+    starts = np.flatnonzero(np.append(len(ordered) > 0, ordered[1:] != ordered[:-1]))
+    kept = ordered[starts[:SAMPLE_VALUES]]
+    members = np.flatnonzero(hashes <= kept.max(initial=0))
+    slots = _slots(kept, hashes[members])
+    examples = np.empty(len(kept), np.intp)
+    examples[slots] = members
+    totals = np.bincount(slots, None if counts is None else counts[members], len(kept))
+    return Evidence(rows, kept, values.take(examples), totals.astype(int), more)
+
+
+def _slots(kept: Hashes, hashes: Hashes) -> Ints:
+    return np.asarray(pc.index_in(pa.array(hashes), pa.array(kept)))
+
+
+def _witnesses(values: Texts) -> Texts:
+    if not len(values):
+        return values
+    flags = [matches(values, pattern) for pattern in _TELLING]
+    flags += [numbers.proves(values, "."), numbers.proves(values, ",")]
+    flags += [~matches(values, numbers.WHOLE)]
+    flags += [np.isnan(dates.read_dates(values, form)) for form in dates.DIGITS_ONLY]
+    chosen = {int(flag.argmax()) for flag in flags if flag.any()}
+    # Of dates: one for each day, month and two-digit year, in whichever field those may be.
+    dated = np.flatnonzero(matches(values, f"^{dates.PATTERN}$"))
+    fields = pc.extract_regex(values.take(dated), _SHORT_FIELDS).flatten() if len(dated) else []
+    for digits in fields:
+        codes = np.asarray(pc.dictionary_encode(digits.fill_null("")).indices)
+        chosen.update(dated[np.unique(codes, return_index=True)[1]].tolist())
+    return values.take(pa.array(sorted(chosen), pa.int64()))
+
+
+Key = tuple[int | None, str]  # a file's number and a column. None is all files, for labels
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that a pass learns about how the input should have been read."""
+
+    evidence: Mapping[Key, Evidence] = field(default_factory=dict)
+    with_totals: frozenset[int] = frozenset()  # files with rows that may be totals, or may be data
+    excluded: int = 0  # rows that fail the condition
+
+    @staticmethod
+    def merge(parts: Sequence["Findings"]) -> "Findings":
+        pieces = defaultdict(list)
+        for part in parts:
+            for key, evidence in part.evidence.items():
+                pieces[key].append(evidence)
+        return Findings(
+            {
+                key: Evidence.merge(some) if len(some) > 1 else some[0]
+                for key, some in pieces.items()
+            },
+            frozenset().union(*(part.with_totals for part in parts)),
+            sum(part.excluded for part in parts),
+        )

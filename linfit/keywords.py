@@ -48,7 +48,9 @@ class FitKeywords(_Solving, total=False):
     method: Method
     alpha: float | None
     se: ErrorKind
-    cluster: str | None
+    lags: int | None
+    absorb: Names | None
+    cluster: Names | None
     cv: int | None
 
 

@@ -12,7 +12,7 @@ from linfit.errors import UsageError
 
 Method = Literal["auto", "normal", "gd"]
 Missing = Literal["auto", "drop", "mean", "error"]
-ErrorKind = Literal["classic", "hc0", "hc1", "hc2", "hc3"]
+ErrorKind = Literal["classic", "hc0", "hc1", "hc2", "hc3", "hac"]
 Interval = Literal["confidence", "prediction"]
 Options = TypeVar("Options")
 
@@ -128,14 +128,15 @@ class ModelOptions:
     no_intercept: bool = False
     weights: str | None = None
     missing: Missing = "auto"
-    cluster: str | None = None
+    absorb: Sequence[str] = ()
+    cluster: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for name in "features", "drop", "categorical":
+        for name in "features", "drop", "categorical", "absorb", "cluster":
             _normalise(self, **{name: _texts(getattr(self, name))})
         _normalise(self, target=None if self.target is None else str(self.target))
         _require_choice("missing", self.missing, Missing)
-        _require_text(weights=self.weights, cluster=self.cluster, formula=self.formula)
+        _require_text(weights=self.weights, formula=self.formula)
         require(
             _within(self.degree, 1, MAX_DEGREE, Integral),
             f"--degree takes a whole number from 1 to {MAX_DEGREE}.",
@@ -205,9 +206,13 @@ class SolverOptions:
 @dataclass(frozen=True, kw_only=True)
 class InferenceOptions:
     se: ErrorKind = "classic"
+    lags: int | None = None
     cv: int | None = None
 
     def __post_init__(self) -> None:
+        require(_within(self.lags, 0, kind=Integral), "--lags takes a whole number from 0.")
+        require(self.lags is None or self.se == "hac", "--lags belongs to --se hac. Add that.")
+        _normalise(self, lags=self.lags and int(self.lags))
         _require_choice("se", self.se, ErrorKind)
         require(_within(self.cv, 2, kind=Integral), "--cv takes a whole number of folds from 2.")
         _normalise(self, cv=self.cv and int(self.cv))  # perhaps numpy's, and bound for JSON
@@ -233,6 +238,12 @@ class FitOptions:
         require(
             not self.model.cluster or self.inference.se in ("classic", "hc1"),
             "--cluster has its own small-sample factor. Leave out --se.",
+        )
+
+        require(
+            not self.model.absorb or not (self.solver.method == "gd" or self.solver.steers_descent),
+            "--absorb eliminates levels from the normal equation, so descent cannot apply. For "
+            "descent, name the columns in --categorical.",
         )
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from linfit.accumulate.cross_products import CrossProducts, add_repeats
 from linfit.arrays import Floats, Ints
 from linfit.design.layout import ColumnLayout
-from linfit.linalg.double_double import DoubleDouble, SparseMatrix, add_parts, products
+from linfit.linalg.double_double import DoubleDouble, SplitMatrix, add_parts, products
 from linfit.linalg.gram import Cross, FullGram, PiecewiseGram
 
 
@@ -73,7 +73,7 @@ class Assembly:
         dense = precise = None
         if whole.dense is not None:
             dense = FullGram(DoubleDouble.of_parts(whole.dense[:, own, own]), whole.exact)
-            precise = self._as_sparse(whole.dense) if whole.exact else None
+            precise = partial(self._as_sparse, whole.dense) if whole.exact else None
         return PiecewiseGram(
             diagonal=self.margins[1, :-1],
             dense_columns=self._dense[own],
@@ -119,14 +119,14 @@ class Assembly:
             yield first, second, cross.sums[:, 0]
             yield second, first, cross.sums[:, 0]
 
-    def _as_sparse(self, dense: Floats) -> SparseMatrix:
+    def _as_sparse(self, dense: Floats) -> SplitMatrix:
         flat = []
         for *indices, parts in self._entries(dense):
             rows, columns = np.broadcast_arrays(*indices)
             coded = (rows >= 0) & (columns >= 0)
             flat.append((rows[coded], columns[coded], parts[:, coded]))
         rows, columns, parts = (np.concatenate(arrays, axis=-1) for arrays in zip(*flat))
-        return SparseMatrix(rows, columns, DoubleDouble.of_parts(parts))
+        return SplitMatrix(DoubleDouble.of_parts(parts), (rows, columns), len(self.layout) + 1)
 
     def scores(self, group: int) -> Any:
         """The sparse (levels, n) products of X with a grouped term that follows the layout's."""

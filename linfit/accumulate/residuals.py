@@ -1,22 +1,19 @@
 """Further passes, for what needs each row's residual. `inference` has their formulas."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Result, Runner, weightless
 from linfit.accumulate.sampling import fold_of
-from linfit.arrays import Floats
+from linfit.arrays import Floats, Ints
 from linfit.data.rows import Rows
 from linfit.design.encoding import BlockEncoder, EncodedBlock, Numbering
 from linfit.design.layout import CodedMatrix, ColumnLayout
-from linfit.design.matrix import Group
-from linfit.design.screening import is_missing_label
 from linfit.design.spec import ModelSpec
-from linfit.errors import DataError
 
 FULL_LEVERAGE = 1 - 1e-9  # a row above this is fitted exactly, and only rounding says otherwise
 
@@ -92,39 +89,27 @@ def _error_totals(errors: Floats, block: EncodedBlock) -> Floats:
     return np.array([np.nansum(weights * errors**2), weights.sum(), (~scored).sum()])
 
 
-def robust_meat(
-    rows: TrainingRows, phi: Floats, root: Floats, power: int, exact: bool
-) -> CrossProducts:
-    """Σ(w·e)²/(1 − h)^power · xxᵀ, which is cross products again with other weights.
+@dataclass(frozen=True)
+class Leverage:
+    """h = w·xᵀH⁻¹x, where H⁻¹ is RRᵀ, and the same of a sparse root over any eliminated columns."""
 
-    Where the power is not 0, rows of full leverage are left out.
-    """
-    return rows.reduce(partial(_reweighted, phi, root, power, exact), merge, CrossProducts.sizes)
+    root: Floats
+    columns: Ints | None = None
+    level_root: Any = None
 
-
-def _reweighted(
-    phi: Floats, root: Floats, power: int, exact: bool, block: EncodedBlock, x: CodedMatrix
-) -> CrossProducts:
-    weights = block.matrix.weight
-    matrix = replace(block.matrix, weights=(weights * x.residuals(phi)) ** 2)
-    if power:
-        leverage = weights * x.squared_lengths(root)
-        inflated = matrix.weights / (1 - leverage.clip(0, FULL_LEVERAGE)) ** power
-        matrix = replace(matrix, weights=inflated).take(np.flatnonzero(leverage < FULL_LEVERAGE))
-    return cross_products(matrix, exact)
+    def of(self, x: CodedMatrix) -> Floats:
+        squares = x.squared_lengths(self.root)
+        if self.columns is not None:
+            product = x.levels(len(self.root))[:, self.columns] @ self.level_root
+            squares += product.multiply(product).sum(axis=1)
+        return x.matrix.weight * squares
 
 
-def cluster_scores(rows: TrainingRows, phi: Floats, column: str) -> CrossProducts:
-    """Each cluster's score Σw·e·x, as the products of one more grouped term whose values are e."""
-    job = partial(_with_scores, phi, column, rows.spec.missing == "error")
-    return rows.reduce(job, merge, CrossProducts.sizes)
+def leave_one_out(rows: TrainingRows, phi: Floats, leverage: Leverage) -> Floats:
+    """As `held_out_errors`. Without its own row, a residual grows by 1/(1 − h)."""
+    return rows.reduce(partial(_leave_one_out, phi, leverage), add_arrays)
 
 
-def _with_scores(
-    phi: Floats, column: str, refuse_gaps: bool, block: EncodedBlock, x: CodedMatrix
-) -> CrossProducts:
-    if refuse_gaps and (gaps := is_missing_label(block.rows.labels[column])).any():
-        location = block.rows.location(int(gaps.argmax()))
-        raise DataError(f"{location}, column {column}: the cluster is missing. Fill it in.")
-    scores = Group(block.rows.labels[column], x.residuals(phi))
-    return cross_products(replace(block.matrix, groups=[*block.matrix.groups, scores]), exact=False)
+def _leave_one_out(phi: Floats, leverage: Leverage, block: EncodedBlock, x: CodedMatrix) -> Floats:
+    own = leverage.of(x)
+    return _error_totals(x.residuals(phi) / np.where(own < FULL_LEVERAGE, 1 - own, np.nan), block)

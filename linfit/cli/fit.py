@@ -23,6 +23,7 @@ EXAMPLES = (
 
 @shared.takes(
     shared.MODEL,
+    shared.FIT_MODEL,
     shared.SOLVING,
     shared.JUDGING,
     shared.READING,

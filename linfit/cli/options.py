@@ -112,6 +112,10 @@ MODEL = _group(
         Missing, "--missing HOW", "For missing values: auto, drop, mean or error.", "auto"
     ),
 )
+FIT_MODEL = _group(
+    "Choosing the model",
+    absorb=_option(Texts, "--absorb A,B", "Fixed effects: categories to fit, but not to list."),
+)
 _DESCENT = {
     "no_scale": _option(bool, "--no-scale", "Textbook descent on the features as they are.", False),
     "init": _option(Text, "--init T0,T1", "Where descent starts. Default: zeros."),
@@ -136,9 +140,10 @@ COMPARING = _group(
 JUDGING = _group(
     "Judging the fit",
     se=_option(
-        ErrorKind, "--se KIND", "Standard errors: classic, or robust hc0 to hc3.", "classic"
+        ErrorKind, "--se KIND", "Standard errors: classic, robust hc0 to hc3, or hac.", "classic"
     ),
-    cluster=_option(Text, "--cluster COL", "Cluster the standard errors by this column."),
+    lags=_option(Whole, "--lags L", "For --se hac: how many rows apart errors may correlate."),
+    cluster=_option(Texts, "--cluster A,B", "Cluster the standard errors by one column or two."),
     cv=_option(Whole, "--cv K", "Cross-validate with K folds."),
 )
 PREDICTING = _group(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -74,10 +75,28 @@ class ColumnLayout:
         return self.design.terms[int(self.owners[position])]
 
     @cached_property
+    def listed(self) -> slice:
+        """The columns in θ. Absorbed categories come last, and take the intercept with them."""
+        absorbed = self.design.absorbed
+        return slice(int(absorbed > 0), int(self.bounds[len(self.design.terms) - absorbed]))
+
+    @property
+    def listed_names(self) -> list[str]:
+        return self.names[self.listed]
+
+    def name(self, column: int) -> str:
+        if column < self.listed.stop:
+            return self.names[column]
+        group = int(self.group_starts.searchsorted(column, "right")) - 1
+        label = self.levels[group].slice(column - self.group_starts[group], 1)
+        return str(level_names(self.term_at(column), label)[0])
+
+    @cached_property
     def names(self) -> list[str]:
-        groups = iter(self.levels)
+        """Up to the absorbed columns."""
+        groups, terms = iter(self.levels), self.design.terms
         names: list[str] = []
-        for term, grouped in zip(self.design.terms, self._is_grouped):
+        for term, grouped in zip(terms[: len(terms) - self.design.absorbed], self._is_grouped):
             names += level_names(term, next(groups)).to_pylist() if grouped else [term_name(term)]
         return unique_names(names)
 
@@ -125,6 +144,18 @@ class CodedMatrix:
             result += coefficients[positions[rows].clip(0)] * entries[:, None]
         return np.asarray(result)
 
+    def levels(self, size: int) -> Any:
+        """The grouped terms' part of X, as a sparse matrix of `size` columns."""
+        from scipy.sparse import csr_array
+
+        columns, ones = np.column_stack(self.level_columns), np.ones(len(self.matrix))
+        values = np.column_stack(
+            [ones if g.values is None else g.values for g in self.matrix.groups]
+        )
+        starts = np.arange(0, columns.size + 1, columns.shape[1])
+        entries = (values * (columns >= 0)).ravel(), columns.clip(0).ravel(), starts
+        return csr_array(entries, (len(ones), size))
+
     def fitted(self, coefficients: Floats) -> Floats:
         return self.times(coefficients[:, None])[:, 0]
 
@@ -164,13 +195,15 @@ def lay_out(
 ) -> tuple[ColumnLayout, list[Ints]]:
     """Sort each grouped term's labels and choose baselines. Also gives each label's position."""
     orders, levels, baselines = [], [], []
-    for labels, contrasts in zip(seen, _contrasts(design)):
+    first_absorbed = len(seen) - design.absorbed
+    for index, (labels, contrasts) in enumerate(zip(seen, _contrasts(design))):
+        keeps_all = keep_all and index < first_absorbed
         ranks = [
             _ranks(part, na, repeats=len(contrasts) > 1) for part in _split(labels, len(contrasts))
         ]
         is_baseline = np.zeros(len(labels), bool)
         for rank, has_baseline in zip(ranks, contrasts):
-            is_baseline |= (rank == 0) & (has_baseline and not keep_all)
+            is_baseline |= (rank == 0) & (has_baseline and not keeps_all)
         order = np.lexsort(ranks) if len(ranks) > 1 else _inverse(ranks[0])
         orders.append(order[~is_baseline[order]])
         levels.append(labels.take(orders[-1]))
@@ -210,7 +243,7 @@ def _contrasts(design: Design) -> list[list[bool]]:
     It does if an earlier term already spans the term without that category, as in R.
     """
     spans = {frozenset(term) for term in design.terms if not categories(term)}
-    earlier: list[frozenset[Variable]] = []
+    earlier = [frozenset(term) for term in design.absorbed_terms]
     result = []
     for term in design.grouped:
         whole = frozenset(term)

@@ -14,7 +14,7 @@ from linfit.design.formula import Formula
 from linfit.design.terms import Design, Term, Variable, columns_of
 from linfit.errors import DataError, Misread, UsageError
 from linfit.notices import Notice, excerpt, listing, note, option
-from linfit.options import FitOptions, Missing
+from linfit.options import FitOptions, Missing, require
 
 _EMPTY = "no values"
 _WEIGHS = "it sets the weights. To keep it, name the features with -x"
@@ -29,12 +29,16 @@ _PRECISION = re.compile(
 class ModelSpec:
     design: Design
     selection: Selection
-    cluster: str | None
+    clusters: Sequence[str]
     row_feature: str | None  # the name of the row's number, where that is the only feature
     missing: Missing
     na: Sequence[str]
     keeps_all_levels: bool  # a penalty needs no baseline
     notices: list[Notice]
+
+    @property
+    def absorbed(self) -> list[str]:
+        return [term[0].name for term in self.design.absorbed_terms]
 
     @property
     def unwatched(self) -> Selection:
@@ -48,7 +52,7 @@ class ModelSpec:
     @cached_property
     def gap_columns(self) -> list[str]:
         """The columns in which a cell can be missing. In the others, a blank is a level."""
-        labels = self.design.label_features if self.missing in ("drop", "error") else []
+        labels = self.selection.labels if self.missing in ("drop", "error") else []
         return [*self.number_columns, *labels]
 
 
@@ -65,6 +69,8 @@ class _Chooser:
         self.features = self.names.find_all(options.features)
         self.dropped = {column.name for column in self.names.find_all(options.drop)}
         self.categorical = {column.name for column in self.names.find_all(options.categorical)}
+        self.absorbed = [column.name for column in self.names.find_all(options.absorb)]
+        self.categorical.update(self.absorbed)
         self.notices: list[Notice] = []
         self.judged: set[str] = set()  # the columns whose kinds have decided anything
         self.coded: set[str] = set()  # those of whole numbers that are categories by default
@@ -84,22 +90,25 @@ class _Chooser:
             terms = formula.terms(defaults)
             terms = [term for term in terms if self.dropped.isdisjoint(columns_of(term))]
         terms = [term for term in terms if term or not options.no_intercept]
+        if effects := [(Variable(name, categorical=True),) for name in self.absorbed]:
+            terms = [(), *(term for term in terms if term and term not in effects), *effects]
         if not terms:
             raise UsageError("The model has no terms at all. Add a feature or the intercept.")
         if (Variable(target),) in terms:
             raise UsageError(f"{Variable(target).name} cannot be both the target and a feature.")
 
-        design = Design(Variable(target), tuple(terms), weights)
+        design = Design(Variable(target), tuple(terms), weights, absorbed=len(effects))
         numbers = list(dict.fromkeys([*design.number_features, *design.response_columns]))
         numbers = [name for name in numbers if name != self.row_feature]
         self.check(numbers, design.label_features)
         self.judged.update(numbers)
-        cluster = None if options.cluster is None else self.names.find(options.cluster).name
-        labels = list(dict.fromkeys([*design.label_features, *filter(None, [cluster])]))
+        clusters = [column.name for column in self.names.find_all(options.cluster)]
+        require(len(clusters) <= 2, "--cluster takes one column, or two for two-way clustering.")
+        labels = list(dict.fromkeys([*design.label_features, *clusters]))
         return ModelSpec(
             design=design,
             selection=Selection(numbers, labels, self.dataset.guesses(self.judged)),
-            cluster=cluster,
+            clusters=clusters,
             row_feature=self.row_feature,
             missing=options.missing,
             na=self.given.reading.na,
@@ -136,7 +145,12 @@ class _Chooser:
     def target(self, weights: Expression | None) -> str:
         if self.options.target is not None:
             return self.names.find(self.options.target).name
-        taken = {*_weighing(weights), *self.dropped, *(column.name for column in self.features)}
+        taken = {
+            *_weighing(weights),
+            *self.dropped,
+            *self.absorbed,
+            *(column.name for column in self.features),
+        }
         free = [column for column in self.dataset.columns if column.name not in taken]
         self.judged.update(column.name for column in free[-1:])
         while free and (free[-1].kind == "empty" or free[-1].role == "identifier"):
@@ -162,7 +176,7 @@ class _Chooser:
             features = [column for column in self.features if column.name not in self.dropped]
         else:
             features = self.defaults(target, weights)
-        if not features:
+        if not features and not self.absorbed:
             reasons = "".join(f" {n.message}" for n in self.notices if n.code == "column-skipped")
             raise Misread(f"{self.dataset.name} has no usable feature besides the target.{reasons}")
         terms: list[Term] = [()]
@@ -175,7 +189,10 @@ class _Chooser:
 
     def defaults(self, target: Expression, weights: Expression | None) -> list[Column]:
         """Every usable column that has no other part to play."""
-        taken, weighing = {weights, *columns_in(target), *self.dropped}, _weighing(weights)
+        taken, weighing = (
+            {weights, *columns_in(target), *self.dropped, *self.absorbed},
+            _weighing(weights),
+        )
         skipped: dict[str, list[str]] = {}
         usable = []
         for position, column in enumerate(self.dataset.columns):

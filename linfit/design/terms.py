@@ -50,6 +50,11 @@ class Design:
     terms: tuple[Term, ...]  # the intercept first, if there is one
     weights: Expression | None = None
     fills: dict[str, float] = field(default_factory=dict)  # what stands in for a missing number
+    absorbed: int = 0  # how many of the last terms are fixed effects, which θ does not list
+
+    @property
+    def absorbed_terms(self) -> tuple[Term, ...]:
+        return self.terms[len(self.terms) - self.absorbed :]
 
     @property
     def has_intercept(self) -> bool:

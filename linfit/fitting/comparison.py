@@ -76,7 +76,7 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
     """
     plan, clock = Plan(options), runner.clock
     runner, regression = read(runner, plan)
-    penalty, chosen = choose_penalty(regression, plan)
+    penalty, chosen = choose_penalty(runner, regression, plan)
     layout, forming = regression.layout, min(regression.stats.seconds / cores(), clock.reading)
     start, exact = clock.solving, None
     if isinstance(route := plan.normal(layout), str):
@@ -88,6 +88,7 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
     diagnosis = clock.solving - start
     for rule in rules:
         start, route = clock.solving, plan.descent(layout, rule)
+        route = replace(route, screens=()) if exact else route
         if exact and route.full:  # they share the factorisation
             solved = replace(exact, route=route, solution=route.solver.solve(exact.problem))
         else:
@@ -95,10 +96,10 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
         runs.append(_run(solved, rule, forming + clock.solving - start, exact))
         regression = solved.regression
 
-    is_singular = exact and not penalty.is_penalised and exact.problem.factor.rank < len(layout)
+    is_singular = exact and exact.solution.factor and not exact.solution.factor.kept.all()
     return Comparison(
         methods=runs,
-        verdict=_verdict(runs, solved.route.full, bool(is_singular)),
+        verdict=_verdict(runs, solved.route.full, bool(is_singular) and not penalty.is_penalised),
         notices=[*data_notices(regression), *solver_notices(exact or solved), *chosen],
         seconds={"read": clock.reading - forming, "diagnosis": diagnosis},
         rows_used=regression.stats.total.rows,

@@ -12,7 +12,7 @@ from linfit.inference.collinearity import Relation, explain_redundant, near_rela
 from linfit.linalg.cholesky import Factor
 from linfit.linalg.double_double import DoubleDouble
 from linfit.notices import Notice, count, listing, note, option, warning
-from linfit.solver.problem import Problem
+from linfit.solver.problem import Problem, Solution
 
 _MOST_EQUATIONS, _MOST_TERMS = 6, 6
 _SHOWN_IN_TARGET = 1e-8  # of its spread: a column that adds less is left out of the equation
@@ -21,11 +21,12 @@ _RIDGE = "keep every term and shrink them with --ridge 1 (or --ridge auto)"
 
 
 def dependence_notices(
-    layout: ColumnLayout, problem: Problem, factor: Factor | None
+    layout: ColumnLayout, problem: Problem, solution: Solution
 ) -> Iterator[Notice]:
+    factor, diagnosis = solution.factor, solution.factor or solution.screened
     if problem.penalty is not None:
         if factor and factor.relations:
-            names = listing([layout.names[position] for position in sorted(factor.relations)])
+            names = listing([layout.name(position) for position in sorted(factor.relations)])
             yield warning(
                 "low-precision",
                 f"Other terms repeat {names}, and λ is too small to show beside values so large. "
@@ -42,31 +43,31 @@ def dependence_notices(
                 "others, how θ is shared among them may have few correct digits. Use a larger λ.",
             )
         return
-    left_out = sorted(factor.relations) if factor else []
+    left_out = np.flatnonzero(~diagnosis.kept[: layout.listed.stop]).tolist() if diagnosis else []
+    left_out = [column for column in left_out if column >= layout.listed.start]
     features = len(problem) - problem.has_intercept
-    if problem.rows <= features:
+    if problem.rows <= features and not (factor and factor.rank < problem.rows):
         first = (
             len(problem) if factor is None or factor.surplus_from is None else factor.surplus_from
         )
         yield _too_many(layout, problem.rows, features, left_out)
         left_out = [position for position in left_out if position < first]
+    if diagnosis and left_out:
+        yield _redundant(layout, problem, diagnosis, left_out)
     if factor is None:
         yield note(
             "not-diagnosed",
-            f"With {count(len(problem), 'term')}, descent does not look for redundant ones. The "
+            f"With {count(len(problem), 'term')}, descent does not find every redundant one. The "
             "cost and the fitted values hold, but θ may not be unique. --ridge makes it so.",
         )
-        return
-    if left_out:
-        yield _redundant(layout, problem, factor, left_out)
-    if factor.rank < problem.rows:
+    elif factor.rank < problem.rows:
         yield from _near_redundant(layout, problem, factor)
 
 
 def _too_many(layout: ColumnLayout, rows: int, features: int, left_out: list[int]) -> Notice:
     message = f"{count(rows, 'row')} cannot determine {count(features, 'feature')} (m ≤ n)"
     if left_out:
-        names = listing([layout.names[position] for position in left_out])
+        names = listing([layout.name(position) for position in left_out])
         message += f": XᵀX has no inverse. Left out, with θ = 0: {names}"
     message += f". The fit says nothing about new rows. Add rows, {_fixes(layout, left_out)}"
     return warning("too-many-features", message)
@@ -81,7 +82,7 @@ def _redundant(
     for position in shown[:_MOST_EQUATIONS]:
         found = explain_redundant(problem, factor, position)
         remark = "" if len(found.terms) else " in every row"
-        lines.append(f"{layout.names[position]} = {_right_side(layout, found)}{remark}")
+        lines.append(f"{layout.name(position)} = {_right_side(layout, found)}{remark}")
     if rest := shown[_MOST_EQUATIONS:]:
         owners = Counter(term_name(layout.term_at(position)) for position in rest)
         lines.append(f"and {len(rest):,} more, in {listing(list(owners), 10)}")
@@ -101,11 +102,13 @@ def _near_redundant(layout: ColumnLayout, problem: Problem, factor: Factor) -> I
     positions: list[int] = []
     lines: list[str] = []
     for position, inflation, found in near_relations(problem, factor, families[layout.owners]):
+        if not layout.listed.start <= position < layout.listed.stop:
+            continue
         if len(lines) == _MOST_EQUATIONS:
             lines.append("and more")
             break
         positions.append(position)
-        equation = f"{layout.names[position]} ≈ {_right_side(layout, found, digits=4)}"
+        equation = f"{layout.name(position)} ≈ {_right_side(layout, found, digits=4)}"
         lines.append(f"{equation}  (variance inflation {inflation:.2g})")
     if positions:
         yield warning(
@@ -137,7 +140,7 @@ def _right_side(layout: ColumnLayout, found: Relation, digits: int = 6) -> str:
         parts = [name if uses == 1 else f"{uses} levels of {name}" for name, uses in owners.items()]
         return f"a combination of {listing(parts, 5)}"
     addends = [
-        (value, layout.names[position]) for position, value in zip(found.terms, found.coefficients)
+        (value, layout.name(position)) for position, value in zip(found.terms, found.coefficients)
     ]
     if found.constant or not addends:
         addends.append((found.constant, ""))

@@ -20,7 +20,7 @@ def fit(runner: Runner, options: FitOptions) -> Model:
     plan = Plan(options)
     runner, regression = read(runner, plan)
     route = plan.route(regression.layout)
-    penalty, notices = choose_penalty(regression, plan)
+    penalty, notices = choose_penalty(runner, regression, plan)
     solved = solve(runner, regression, route, penalty)
     if solved.solution.status == "diverged":
         raise NoAnswer(why_diverged(solved.solution))

@@ -1,25 +1,29 @@
 """From a solution to a model: its statistics, its notices, and what prediction needs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from linfit.accumulate.passes import Runner
 from linfit.accumulate.residuals import TrainingRows, squared_error
+from linfit.fitting.absorbing import take_census, within_r2
 from linfit.fitting.convergence import descent_notices
 from linfit.fitting.data_notices import data_notices
 from linfit.fitting.dependence import dependence_notices, perfect_fit
 from linfit.fitting.plan import Plan
+from linfit.fitting.regression import Regression
 from linfit.fitting.solving import Solved
-from linfit.fitting.uncertainty import estimate_covariance
+from linfit.fitting.uncertainty import Estimator
 from linfit.fitting.validation import cross_validate
 from linfit.inference.collinearity import relation_probes
-from linfit.inference.covariance import Covariance, standard_errors
+from linfit.inference.covariance import Covariance
 from linfit.inference.goodness import Goodness
 from linfit.model.model import Model
 from linfit.model.results import Input, Recipe
 from linfit.notices import Notice, note
 from linfit.solver.descent import DEFAULT_TOLERANCE
+from linfit.solver.elimination import LevelFactor
 from linfit.solver.gradient_descent import standardised_theta
 from linfit.solver.redundancy import reported_theta
 
@@ -35,17 +39,24 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
     factor, trace = solution.factor, solution.trace
     rows = TrainingRows(runner, regression.spec, layout)
     goodness, at_minimum = _goodness(rows, solved)
+    listed, census = layout.listed, None
+    rank = len(problem) if problem.is_penalised else factor.rank if factor else None
+    if factor and goodness.parameters and regression.spec.absorbed:
+        census = take_census(rows, solved)
+        df = census[0].rows - census[0].parameters() - int(factor.kept[listed].sum())
+        rank = goodness.rows - max(df, 0)
+        goodness = replace(goodness, parameters=rank)
     converged = solution.status != "not-converged"
 
     notices = [*data_notices(regression), *solver_notices(solved), *chosen]
     notices += descent_notices(solved.route, solution, options.solver)
-    covariance = std_errors = validation = None
+    uncertainty = validation = None
     if factor and goodness.df:
         if goodness.squared_error - _excess_error(solved) < _PERFECT**2 * goodness.total:
             notices.append(perfect_fit(layout, problem, solution.phi))
-        covariance, more = estimate_covariance(rows, solved, goodness, options)
-        std_errors = standard_errors(problem, factor, covariance)
-        notices += more
+        uncertainty = Estimator(rows, solved, goodness, census).estimate(options.inference)
+        notices += uncertainty.notices
+    covariance = uncertainty.covariance if uncertainty else None
     if not at_minimum and (converged or options.inference.cv):
         notices.append(_off_minimum(converged))
     if at_minimum and options.folds > 1:
@@ -57,7 +68,8 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         problem.cost(solution.phi, goodness.squared_error),
     )
     is_scaled = trace and trace.alpha and trace.is_standardised
-    left_out = np.flatnonzero(~factor.kept).tolist() if factor and not problem.is_penalised else []
+    diagnosis = None if problem.is_penalised else factor or solution.screened
+    left_out = np.flatnonzero(~diagnosis.kept[listed]).tolist() if diagnosis else []
     return Model(
         **goodness.figures() | ({"f": None} if options.is_robust else {}),  # type: ignore[arg-type]
         cost=cost,
@@ -66,8 +78,12 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         method_reason=solved.route.reason,
         rows_used=problem.rows,
         rows_dropped=regression.stats.columns.dropped,
-        rank=len(problem) if problem.is_penalised else factor.rank if factor else None,
-        redundant=[layout.names[column] for column in left_out],
+        rank=rank,
+        redundant=[layout.names[listed.start + column] for column in left_out],
+        absorbed=_absorbed(regression) or None,
+        within_r2=within_r2(solved, goodness.squared_error) if regression.spec.absorbed else None,
+        clusters=uncertainty.clusters if uncertainty else None,
+        lags=uncertainty.lags if uncertainty else None,
         ridge=float(solved.penalty.ridge),
         se="cluster" if options.model.cluster else options.inference.se,
         df=covariance.df if covariance else None,
@@ -79,8 +95,8 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         cv=validation,
         notices=notices,
         recipe=_recipe(runner, plan, solved, covariance),
-        coefficients=theta,
-        std_errors=std_errors,
+        coefficients=theta[listed],
+        std_errors=uncertainty.std_errors[listed] if uncertainty else None,
         scaled_coefficients=standardised_theta(problem, theta, solution.phi.high)
         if is_scaled
         else None,
@@ -89,7 +105,12 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
 
 
 def solver_notices(solved: Solved) -> Iterator[Notice]:
-    return dependence_notices(solved.regression.layout, solved.problem, solved.solution.factor)
+    return dependence_notices(solved.regression.layout, solved.problem, solved.solution)
+
+
+def _absorbed(regression: Regression) -> dict[str, int]:
+    names, levels = regression.spec.absorbed, regression.stats.total.levels
+    return {name: len(own.labels) for name, own in zip(names, levels[len(levels) - len(names) :])}
 
 
 def _goodness(rows: TrainingRows, solved: Solved) -> tuple[Goodness, bool]:
@@ -125,7 +146,7 @@ def _squared_error(rows: TrainingRows, solved: Solved) -> float:
 
 def _excess_error(solved: Solved) -> float:
     """The part of Σw·e² that is the distance from the minimum, and not the data's."""
-    if (factor := solved.solution.factor) is None:
+    if (factor := solved.solution.factor) is None or isinstance(factor, LevelFactor):
         return 0.0
     overlap = solved.problem.residual(solved.solution.phi) @ factor.root
     return float(overlap @ overlap)
@@ -146,7 +167,7 @@ def _recipe(runner: Runner, plan: Plan, solved: Solved, covariance: Covariance |
     columns = {column.name: column for column in runner.dataset.columns}
     inputs = [Input.of_numbers(name, columns.get(name), *span) for name, span in ranges.items()]
     inputs += [Input(name, "text") for name in spec.design.label_features if name not in ranges]
-    is_small = len(problem) <= plan.SMALL_COLUMNS
+    is_small = len(problem) <= plan.SMALL_COLUMNS and not spec.absorbed
     is_singular = factor and not problem.is_penalised and factor.rank < len(problem)
     return Recipe(
         layout=solved.regression.layout,

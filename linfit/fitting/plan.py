@@ -1,7 +1,7 @@
 """Every size threshold with its reason, and the only place that picks a solver."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,17 +9,21 @@ import numpy as np
 from linfit.accumulate.stats import Accumulation
 from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
+from linfit.design.terms import Term, categories, numeric_part
 from linfit.errors import DataError, UsageError
+from linfit.linalg.gram import LargeTerms
 from linfit.notices import count, listing
 from linfit.options import FitOptions, SolverOptions, require
 from linfit.solver.conjugate_gradient import ConjugateGradient
 from linfit.solver.descent import DEFAULT_ITERATIONS
+from linfit.solver.elimination import Elimination
 from linfit.solver.gradient_descent import GradientDescent
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Solver
 from linfit.system import memory
 from linfit.system.parallel import cores
 
+_LISTED_LEVELS = 100  # a category with no more is "beside" the large ones, and keeps its errors
 Method = Literal["normal", "gd"]
 
 
@@ -31,6 +35,7 @@ class Route:
     full: bool  # n × n, or else in pieces
     method: Method = "normal"
     reason: str | None = None  # if the choice of method was ours
+    screens: Sequence[slice] = ()  # large categories, within which descent looks for constants
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ class Plan:
     SMALL_COLUMNS = 500
     # Beyond this, n³ outweighs descent's steps even on a problem that suits them badly.
     NORMAL_COLUMNS = 3000
+    # Eliminating levels takes a few arrays of (levels × other columns) cells.
+    LIFT_CELLS = 30_000_000
+    # Beyond this many folds, count the rows first: one fold for each row needs no folds at all.
+    MANY_FOLDS = 20
     # Folds are only compared and scored, for which a few digits do.
     FOLD_ITERATIONS, FOLD_TOLERANCE = 2000, 1e-5
 
@@ -68,6 +77,9 @@ class Plan:
         return "normal", f"it is exact, and quick at {count(columns, 'term')}"
 
     def route(self, layout: ColumnLayout) -> Route:
+        given = self.options.solver
+        if given.method != "gd" and not given.steers_descent and (route := self._around(layout)):
+            return route
         self.check(len(layout))
         method, reason = self.method(len(layout))
         if method == "normal":
@@ -76,7 +88,58 @@ class Plan:
 
     def normal(self, layout: ColumnLayout) -> Route | str:
         """The normal equation's route, or why there is none."""
+        if len(layout) > self.NORMAL_COLUMNS and (route := self._around(layout)):
+            return route
         return normal_shortfall(len(layout)) or Route(NormalEquation(), True)
+
+    def _around(self, layout: ColumnLayout, for_folds: bool = False) -> Route | None:
+        """The normal equation with large categories eliminated, if that is possible and pays."""
+        design, size, options = layout.design, len(layout), self.options
+        if not design.grouped or (size <= self.SMALL_COLUMNS and not design.absorbed):
+            return None
+        is_large, is_penalised = size > self.NORMAL_COLUMNS, options.penalty.is_penalised
+        runs = dict(zip(design.grouped, layout.group_columns))
+        families: dict[frozenset[str], list[Term]] = {}
+        for term in design.absorbed_terms or design.grouped:
+            families.setdefault(frozenset(categories(term)), []).append(term)
+        if not (is_large or for_folds):  # of crossed levels, it is the last that should give way
+            families = {key: terms for key, terms in families.items() if len(key) == 1}
+
+        def width(terms: Sequence[Term]) -> int:
+            return sum(runs[term].stop - runs[term].start for term in terms)
+
+        ranked = sorted(families.values(), key=width, reverse=True)
+        if not ranked:
+            return None
+        family, others = ranked[0], list[Term]()
+        wants_leverage = options.inference.se in ("hc2", "hc3")
+        for terms in ranked[1:]:
+            rest = size - width([*family, *others])
+            is_heavy = rest > self.SMALL_COLUMNS or size * rest > self.LIFT_CELLS
+            if rest > self.NORMAL_COLUMNS or (is_heavy and is_large and not wants_leverage):
+                others += terms if width(terms) > _LISTED_LEVELS or design.absorbed else []
+        rest = size - width([*family, *others])
+        if not design.absorbed:
+            # A penalty on shifted slopes is not diagonal. And with a penalty descent is certified.
+            is_shifted = any(v.centre for term in family for v in term)
+            is_slow = others or rest > self.SMALL_COLUMNS
+            if is_penalised and (is_shifted or (is_slow and (is_large or for_folds))):
+                return None
+            if rest > self.NORMAL_COLUMNS or (2 * rest > size and not is_large):
+                return None
+        if shortfall := normal_shortfall(int((size * rest) ** 0.5), copies=5):
+            require(not design.absorbed, f"--absorb cannot run here: {shortfall}.")
+            return None
+        free = [
+            t
+            for t in (*family, *others)
+            if not numeric_part(t) and (design.absorbed or not is_penalised)
+        ]
+        terms_ = LargeTerms(*([runs[t] for t in some] for some in (family, others, free)))
+        reason = f"it is exact, and quick once {count(size - rest, 'level')} are eliminated"
+        return Route(
+            Elimination(terms_), False, reason=reason if options.solver.method == "auto" else None
+        )
 
     def descent(
         self, layout: ColumnLayout, given: SolverOptions, reason: str | None = None
@@ -92,13 +155,24 @@ class Plan:
         solver: Solver = ConjugateGradient(**settings)
         if given.is_textbook:
             solver = GradientDescent(**settings, alpha=given.alpha, standardise=not given.no_scale)
-        return Route(solver, is_small, "gd", reason)
+        screens = [
+            run
+            for term, run in zip(layout.design.grouped, layout.group_columns)
+            if not numeric_part(term) and run.stop - run.start > _LISTED_LEVELS
+        ]
+        is_screened = not is_small and not self.options.penalty.is_penalised
+        return Route(solver, is_small, "gd", reason, screens if is_screened else ())
 
     def fold_route(self, layout: ColumnLayout) -> Route:
-        if len(layout) <= self.NORMAL_COLUMNS and not normal_shortfall(len(layout), copies=24):
+        if route := self._around(layout, for_folds=True):
+            return route
+        # With a penalty, every held-out row can be scored without knowing the rank.
+        is_sparse = self.options.penalty.is_penalised and layout.design.grouped
+        most = self.SMALL_COLUMNS if is_sparse else self.NORMAL_COLUMNS
+        if len(layout) <= most and not normal_shortfall(len(layout), copies=24):
             return Route(NormalEquation(), True)
         rough = SolverOptions(iterations=self.FOLD_ITERATIONS, tol=self.FOLD_TOLERANCE)
-        return self.descent(layout, rough)
+        return replace(self.descent(layout, rough), screens=())
 
     def check(self, columns: int) -> None:
         """Refuse what cannot be done with this many columns, or with more."""
@@ -120,10 +194,11 @@ class Plan:
         self, dense: int, levels: int, size: int | None, is_local: bool
     ) -> Accumulation:
         """For so many dense columns, at least so many levels, and input of about `size` bytes."""
-        folds = self.options.folds
-        self.check(dense + levels)
+        folds, given = self.options.folds, self.options.solver
+        self.check(dense + levels * (given.method == "gd" or given.steers_descent))
         if self.options.inference.cv and size is not None and folds > size / 2:
             raise DataError(f"{folds:,} folds need as many rows. Use a smaller --cv.")
+        folds = 1 if folds > self.MANY_FOLDS else folds
         hold_rows = dense > self.SMALL_COLUMNS and self.method(dense)[0] == "gd"
         # Every fold of every block in flight has products of its own.
         shortfall = normal_shortfall(dense, copies=folds * (cores() + 5))

@@ -44,7 +44,10 @@ def prepare(runner: Runner, plan: Plan, spec: ModelSpec) -> tuple[ModelSpec, Acc
     dense = len(spec.design.dense) + spec.design.has_intercept
     how = plan.accumulation(dense, opening.levels, dataset.size, runner.is_local)
     dataset.allow_rereading(
-        needed=options.is_robust or spec.missing == "mean" or bool(options.inference.cv)
+        needed=options.is_robust
+        or bool(spec.absorbed and spec.design.weights)
+        or spec.missing == "mean"
+        or bool(options.inference.cv)
     )
     shifts = shiftable(spec.design, linear_only=how.hold_rows)
     centres = opening.centres(curved_sources(spec.design, shifts))
@@ -54,8 +57,7 @@ def prepare(runner: Runner, plan: Plan, spec: ModelSpec) -> tuple[ModelSpec, Acc
     return spec, how
 
 
-def read_precisely(runner: Runner, rough: Regression, spec: ModelSpec) -> Regression:
-    how = replace(rough.how, exact=True)
+def read_again(runner: Runner, spec: ModelSpec, how: Accumulation) -> Regression:
     return _checked(runner, spec, how, accumulate(runner, spec, how))
 
 

@@ -63,7 +63,21 @@ class Regression:
             basis=self._basis,
             offset=layout.design.target.centre,
             bounds=layout.bounds,
+            precedence=self._precedence,
         )
+
+    @cached_property
+    def _precedence(self) -> Ints | None:
+        """Fixed effects, then the finest categories: what is constant within them gives way."""
+        design, sizes = self.spec.design, np.diff(self.layout.bounds)
+        if not design.grouped:
+            return None
+        ranks = np.where(
+            [len(term) == 1 and term[0].categorical for term in design.terms], -sizes, 0
+        )
+        ranks[len(ranks) - design.absorbed :] -= len(self.layout)
+        ranks[: design.has_intercept] = ranks.min() - 1
+        return np.repeat(ranks, sizes)
 
     def penalised(self, problem: Problem, penalty: PenaltyOptions) -> Problem:
         """The problem with λ on every column but the intercept."""
@@ -77,12 +91,12 @@ class Regression:
             is_numeric = np.array([bool(numeric_part(term)) for term in self.spec.design.terms])
             scaled = is_numeric[self.layout.owners] & (problem.raw_variances > 0)
             units[scaled] = problem.raw_variances[scaled]
-        units[: problem.has_intercept] = 0
+        units[: problem.has_intercept] = units[self.layout.listed.stop :] = 0
         return units
 
 
 def _too_extreme(layout: ColumnLayout, column: int, extreme: str) -> DataError:
-    name = layout.names[column] if column < len(layout) else layout.design.target.name
+    name = layout.name(column) if column < len(layout) else layout.design.target.name
     return DataError(
         f"The values of {name} are too {extreme} to square in double precision. Use other units."
     )

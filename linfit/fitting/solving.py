@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linfit.accumulate.passes import Runner
+from linfit.arrays import Floats
 from linfit.errors import NoAnswer
-from linfit.fitting.plan import Route
-from linfit.fitting.reading import better_spec, read_precisely
+from linfit.fitting.plan import Plan, Route
+from linfit.fitting.reading import better_spec, read_again
 from linfit.fitting.regression import Regression
+from linfit.linalg.cholesky import Factor
+from linfit.linalg.gram import LargeTerms
 from linfit.options import PenaltyOptions
-from linfit.solver.problem import Problem, Solution
+from linfit.solver.elimination import eliminate
+from linfit.solver.problem import Problem, Solution, abandoned
 
 _ENOUGH = 1e-8  # a bound on θ's relative error, as descent's tolerance is
 
@@ -34,7 +38,7 @@ def solve(runner: Runner, regression: Regression, route: Route, penalty: Penalty
     problem = replace(
         problem, is_provisional=can_improve and can_reread and not regression.how.exact
     )
-    solution = route.solver.solve(problem)
+    solution = _solution(route, problem)
     spec = better_spec(regression, problem) if solution.wants_precision and can_improve else None
     if spec and not can_reread and not _has_enough_digits(problem, solution):
         raise NoAnswer(
@@ -43,10 +47,34 @@ def solve(runner: Runner, regression: Regression, route: Route, penalty: Penalty
         )
     if spec and can_reread:
         del problem, solution  # they may be large
-        precise = read_precisely(runner, regression, spec)
+        precise = read_again(runner, spec, replace(regression.how, exact=True))
         regression, problem = precise, precise.penalised(precise.problem(route), penalty)
-        solution = route.solver.solve(problem)
+        solution = _solution(route, problem)
     return Solved(regression, route, penalty, problem, solution)
+
+
+def _solution(route: Route, problem: Problem) -> Solution:
+    """Where descent makes no factor, each large category is still eliminated on its own."""
+    relations: dict[int, Floats] = {}
+    had_suspects = False
+    for screen in route.screens:
+        ignored = LargeTerms.columns([run for run in route.screens if run != screen])
+        if len(problem) - len(ignored) - (screen.stop - screen.start) <= Plan.SMALL_COLUMNS:
+            factor = eliminate(problem, LargeTerms([screen]), ignored)
+            if not factor.is_complete:
+                return abandoned(problem)
+            relations, had_suspects = (
+                factor.relations | relations,
+                had_suspects or factor.had_suspects,
+            )
+    solution = route.solver.solve(problem)
+    if not relations:
+        return solution
+    kept = ~np.isin(np.arange(len(problem)), list(relations))
+    screened = Factor(np.zeros((len(problem), 0)), kept, relations)
+    return replace(
+        solution, screened=screened, wants_precision=solution.wants_precision or had_suspects
+    )
 
 
 def _has_enough_digits(problem: Problem, solution: Solution) -> bool:

@@ -1,40 +1,183 @@
 """Runs the pass that the chosen standard errors need, and gives its result to their formula."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
 from linfit.accumulate.assembly import Assembly
-from linfit.accumulate.residuals import TrainingRows, cluster_scores, robust_meat
-from linfit.design.screening import is_missing_label
+from linfit.accumulate.cross_products import CrossProducts
+from linfit.accumulate.residuals import Leverage, TrainingRows
+from linfit.accumulate.scores import Scores, cluster_scores, lagged_meat, robust_meat
+from linfit.arrays import Floats
+from linfit.design.layout import ColumnLayout
+from linfit.design.terms import Term, categories
 from linfit.errors import DataError
 from linfit.fitting.solving import Solved
 from linfit.inference import covariance
-from linfit.inference.covariance import Covariance
+from linfit.inference.covariance import ClusterMeat, Covariance, RowMeat
+from linfit.inference.fixed_effects import Census, is_nested
 from linfit.inference.goodness import Goodness
+from linfit.linalg.cholesky import Factor
 from linfit.notices import Notice, count, note, warning
-from linfit.options import FitOptions
+from linfit.options import InferenceOptions, require
+from linfit.solver.elimination import LevelFactor
+
+_FEW_CLUSTERS = 20  # below this, tests reject far too often (Cameron and Miller, 2015)
 
 
-def estimate_covariance(
-    rows: TrainingRows, solved: Solved, goodness: Goodness, options: FitOptions
-) -> tuple[Covariance, list[Notice]]:
-    factor, phi, df = solved.problem.factor, solved.solution.phi.high, goodness.df or 0
-    bread, kind, notices = factor.root[:, factor.kept], options.inference.se, []
-    if not factor.rank or not options.is_robust:
-        return covariance.classic(bread, goodness.sigma or 0.0, df), []
-    if column := rows.spec.cluster:
-        products = cluster_scores(rows, phi, column)
-        if len(clusters := products.levels[-1].labels) < 2:
-            raise DataError(f"Column {column} has one value only. --cluster needs two or more.")
-        if is_missing_label(clusters).any():
-            message = f"Rows with no {column} count as a cluster together."
-            notices.append(note("missing-level", message))
-        scores = Assembly.of(products, rows.layout).scores(len(products.levels) - 1)
-        return covariance.clustered(bread, scores, goodness.rows), notices
-    power = covariance.LEVERAGE_POWERS.get(kind, 0)
-    products = robust_meat(rows, phi, bread, power, solved.problem.is_exact)
-    if pinned := goodness.rows - products.rows:
-        message = (
-            f"The fit passes exactly through {count(pinned, 'row')}, such as a level's only row. "
-            f"{kind} has no estimate of their variance, so the errors of their terms are too small."
+@dataclass(frozen=True)
+class Uncertainty:
+    covariance: Covariance
+    std_errors: Floats
+    lags: int | None = None
+    clusters: dict[str, int] | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+def leverage_of(factor: Factor) -> Leverage | None:
+    """None if several large categories were eliminated: each row would take a solve of its own."""
+    if not isinstance(factor, LevelFactor):
+        return Leverage(factor.bread)
+    levels = factor.levels
+    return Leverage(factor.bread, levels.family, levels.root) if levels.is_direct else None
+
+
+class Estimator:
+    def __init__(
+        self,
+        rows: TrainingRows,
+        solved: Solved,
+        goodness: Goodness,
+        census: tuple[Census, list[int]] | None,
+    ) -> None:
+        factor, layout = solved.solution.factor, rows.layout
+        assert factor
+        self.rows, self.problem, self.factor, self.goodness = rows, solved.problem, factor, goodness
+        self.census, self.phi, self.df = census, solved.solution.phi.high, goodness.df or 0
+        self.count = census[0].rows if census else goodness.rows  # m
+        self.listed = factor.examined[
+            (factor.examined >= layout.listed.start) & (factor.examined < layout.listed.stop)
+        ]
+        # Where the levels get no errors, only the other columns' directions are summed.
+        self.directions = None
+        if census:
+            bread = factor.bread
+            self.directions = (
+                bread @ np.linalg.qr(bread[self.listed[factor.kept[self.listed]]].T)[0]
+            )
+        elif leverage_of(factor) is None:
+            self.directions = factor.bread
+
+    def estimate(self, options: InferenceOptions) -> Uncertainty:
+        if self.factor.kept[self.listed].any():
+            if self.rows.spec.clusters:
+                return self._clustered()
+            if options.se == "hac":
+                return self._newey_west(options.lags)
+            if options.se != "classic":
+                return self._robust(options.se)
+        found = covariance.classic(self.problem, self.factor, self.goodness.sigma or 0.0, self.df)
+        return Uncertainty(found, self._errors(found))
+
+    def _errors(self, found: Covariance) -> Floats:
+        return covariance.standard_errors(self.problem, self.factor, found)
+
+    def _along(self, directions: Floats, meat: Floats, df: int) -> Covariance:
+        return Covariance(covariance.sandwich_root(self.problem, directions, meat, self.listed), df)
+
+    def _robust(self, kind: str) -> Uncertainty:
+        power, leverage = covariance.LEVERAGE_POWERS.get(kind, 0), leverage_of(self.factor)
+        require(
+            leverage or not power,
+            f"--se {kind} needs each row's leverage, which cannot be had beside two categories "
+            "this large. Use --se hc1, or --cluster.",
         )
-        notices.append(warning("full-leverage", message))
-    meat, correction = Assembly.of(products, rows.layout).full(), goodness.rows / df
-    return covariance.robust(bread, meat, correction if kind == "hc1" else 1, df), notices
+        scores, exact = Scores.along(self.phi, self.directions), self.problem.is_exact
+        products = robust_meat(
+            self.rows, scores, leverage or Leverage(self.factor.bread), power, exact
+        )
+        correction, notices = self.count / self.df if kind == "hc1" else 1, []
+        if (pinned := self.count - products.rows) > 0:
+            message = (
+                f"The fit passes exactly through {count(pinned, 'row')}, such as a level's only "
+                f"row. {kind} has no estimate of their variance, so the errors of their terms are "
+                "too small."
+            )
+            notices.append(warning("full-leverage", message))
+        if self.directions is not None and products.dense is not None:
+            found = self._along(self.directions, correction * products.dense[0], self.df)
+        else:
+            assembly = Assembly.of(products, self.rows.layout)
+            gram = assembly.pieces() if isinstance(self.factor, LevelFactor) else assembly.full()
+            found = covariance.sandwich(
+                self.problem, self.factor, RowMeat(gram), correction, self.df
+            )
+        return Uncertainty(found, self._errors(found), notices=notices)
+
+    def _newey_west(self, lags: int | None) -> Uncertainty:
+        lags = covariance.default_lags(self.goodness.rows) if lags is None else lags
+        if lags >= self.goodness.rows:
+            raise DataError(
+                f"{lags:,} lags need more rows than {self.goodness.rows:,}. Lower --lags."
+            )
+        directions = self.factor.bread if self.directions is None else self.directions
+        meat = lagged_meat(self.rows, Scores.along(self.phi, directions), lags)
+        found = self._along(directions, self.count / self.df * meat, self.df)
+        return Uncertainty(found, self._errors(found), lags=lags)
+
+    def _clustered(self) -> Uncertainty:
+        names, layout = self.rows.spec.clusters, self.rows.layout
+        products = cluster_scores(self.rows, Scores.along(self.phi, self.directions))
+        labels = [one.levels[-1].labels for one in products]
+        sizes, parameters = dict(zip(names, map(len, labels))), self.count - self.df
+        if self.census:
+            census, columns = self.census
+            sizes = {name: min(sizes[name], census.levels(j)) for name, j in zip(names, columns)}
+            parameters += census.parameters(columns) - census.parameters()
+        name, least = min(sizes.items(), key=lambda item: item[1])
+        if least < 2:
+            raise DataError(f"Column {name} has one value only. --cluster needs two or more.")
+        correction = least / (least - 1) * (self.count - 1) / (self.count - parameters)
+        if self.directions is None:
+            meat = ClusterMeat(
+                [Assembly.of(one, layout).scores(len(layout.levels)) for one in products]
+            )
+            found = covariance.sandwich(self.problem, self.factor, meat, correction, least - 1)
+        else:
+            meat = ClusterMeat([one.levels[0].sums[0].T for one in products])
+            square = meat.times(np.eye(self.directions.shape[1]))
+            found = self._along(self.directions, correction * square, least - 1)
+        errors = self._errors(found)
+        for k in _inestimable(layout, names, products):
+            errors[layout.bounds[k] : layout.bounds[k + 1]] = np.nan
+
+        notices = [
+            note("missing-level", f"Rows with no {column} count as a cluster together.")
+            for column, own in zip(names, labels)
+            if own.index("").as_py() >= 0
+        ]
+        if least < _FEW_CLUSTERS:
+            message = (
+                f"{name} has only {least} clusters. With fewer than {_FEW_CLUSTERS}, clustered "
+                "errors are often too small. Cluster more finely, or use --se hc3."
+            )
+            notices.append(warning("few-clusters", message))
+        return Uncertainty(found, errors, clusters=sizes, notices=notices)
+
+
+def _inestimable(
+    layout: ColumnLayout, names: Sequence[str], products: Sequence[CrossProducts]
+) -> list[int]:
+    """Terms whose levels lie within clusters, and those that carry their baselines.
+
+    The residuals of such a level sum to 0 in its cluster, which leaves nothing to estimate from.
+    """
+    nested: list[Term] = []
+    for k, term in enumerate(layout.design.grouped):
+        crosses = (one.crosses.get((k, len(layout.levels))) for one in products[: len(names)])
+        is_within = any(cross and is_nested(cross.first, cross.second) for cross in crosses)
+        if is_within or set(categories(term)) & set(names):
+            nested.append(term)
+    margins = {frozenset(v for v in term if not v.categorical) for term in nested}
+    return [k for k, t in enumerate(layout.design.terms) if t in nested or frozenset(t) in margins]

@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from linfit.accumulate.cross_products import CrossProducts, merge
-from linfit.accumulate.residuals import TrainingRows, held_out_errors
+from linfit.accumulate.passes import Runner
+from linfit.accumulate.residuals import TrainingRows, held_out_errors, leave_one_out
 from linfit.arrays import Floats
 from linfit.errors import DataError
 from linfit.fitting.plan import Plan
+from linfit.fitting.reading import read_again
 from linfit.fitting.regression import Regression
 from linfit.fitting.solving import Solved
+from linfit.fitting.uncertainty import leverage_of
 from linfit.inference.collinearity import relation_probes
 from linfit.model.results import Validation
 from linfit.notices import Notice, count, note, warning
@@ -24,14 +27,18 @@ _FINEST_STEP = 0.25  # decades of λ, over which the validation error hardly cha
 
 
 class Folds:
-    def __init__(self, regression: Regression, plan: Plan) -> None:
-        self.regression, self.route = regression, plan.fold_route(regression.layout)
-        self.count, rows = regression.how.folds, regression.stats.total.rows
+    def __init__(self, runner: Runner, regression: Regression, plan: Plan) -> None:
+        self.count, rows = plan.options.folds, regression.stats.total.rows
         if self.count > rows:
             if plan.options.inference.cv or rows < 2:
                 fix = "Use a smaller --cv" if plan.options.inference.cv else "Give --ridge a number"
                 raise DataError(f"{self.count} folds need as many rows, not {rows:,}. {fix}.")
             self.count = rows
+        if regression.how.folds == 1:
+            regression = read_again(
+                runner, regression.spec, replace(regression.how, folds=self.count)
+            )
+        self.regression, self.route = regression, plan.fold_route(regression.layout)
 
     def splits(self) -> Iterator[tuple[int, Problem, Problem]]:
         """Each fold's number, the other folds' problem, and its own."""
@@ -52,12 +59,14 @@ class Folds:
         return errors
 
 
-def choose_penalty(regression: Regression, plan: Plan) -> tuple[PenaltyOptions, list[Notice]]:
+def choose_penalty(
+    runner: Runner, regression: Regression, plan: Plan
+) -> tuple[PenaltyOptions, list[Notice]]:
     """Search on a log scale, from λ that changes nothing to λ that flattens every term."""
     given = plan.options.penalty
     if given.ridge != "auto":
         return given, []
-    folds = Folds(regression, plan)
+    folds = Folds(runner, regression, plan)
 
     def best_of(grid: Floats) -> float:
         return float(grid[folds.errors([replace(given, ridge=10**g) for g in grid]).argmin()])
@@ -81,8 +90,12 @@ def choose_penalty(regression: Regression, plan: Plan) -> tuple[PenaltyOptions, 
 def cross_validate(
     rows: TrainingRows, plan: Plan, solved: Solved
 ) -> tuple[Validation, list[Notice]]:
-    folds, whole = Folds(solved.regression, plan), solved.problem
-    rank = solved.solution.factor.rank if solved.solution.factor else len(whole)
+    whole, factor = solved.problem, solved.solution.factor
+    is_per_row = plan.options.folds == whole.rows and not solved.penalty.standardize
+    if is_per_row and factor and (leverage := leverage_of(factor)):
+        totals = leave_one_out(rows, solved.solution.phi.high, leverage)
+        return _validation(whole, whole.rows, totals.tolist(), converged=True)
+    folds, rank = Folds(rows.runner, solved.regression, plan), factor.rank if factor else len(whole)
     error, weight, unscored = 0.0, whole.weight, 0.0
     trained: dict[int, Floats] = {}
     lost_columns, converged = False, True
@@ -90,7 +103,7 @@ def cross_validate(
         solution = folds.train(train, solved.penalty)
         error += test.squared_error(solution.phi)
         converged &= solution.status != "not-converged"
-        if solution.factor and not whole.is_penalised:
+        if solution.factor and (rows.spec.absorbed or not whole.is_penalised):
             lost_columns |= solution.factor.rank < rank
             probes = relation_probes(train, solution.factor)
             trained[index] = np.column_stack([solution.phi.high, probes])
@@ -99,7 +112,13 @@ def cross_validate(
             rows, trained, folds.regression.how.folds
         ).tolist()
 
-    notices = []
+    return _validation(whole, folds.count, [error, weight, unscored], converged)
+
+
+def _validation(
+    whole: Problem, folds: int, totals: list[float], converged: bool
+) -> tuple[Validation, list[Notice]]:
+    (error, weight, unscored), notices = totals, []
     if not converged:
         message = "Descent did not converge on every fold, so the validation's figures are rough."
         notices.append(warning("not-converged", message))
@@ -110,10 +129,10 @@ def cross_validate(
         )
         notices.append(note("cv-unscored", message))
     if not weight:
-        return Validation(folds.count, None, None, int(unscored)), notices
+        return Validation(folds, None, None, int(unscored)), notices
     mean_square, variance = error / weight, float(whole.deviations[-1]) ** 2
     r2 = 1 - mean_square / variance if variance else None
-    return Validation(folds.count, mean_square**0.5, r2, int(unscored)), notices
+    return Validation(folds, mean_square**0.5, r2, int(unscored)), notices
 
 
 def _complements(

@@ -15,6 +15,7 @@ _EXACT_SHOWN, _NEAR_SHOWN = 1e-6, 1e-3  # smaller shares are left out of an equa
 # A new row breaks a relation by this much of the column's spread, or of the largest addend. Both
 # are 100 times the tolerances at which the relation was found.
 _BREACH_OF_SPREAD, _BREACH_OF_ADDEND = 1e-5, 1e-8
+_LEVEL_PROBE = 1e3  # far above 1 for a row that breaks a relation, and its error far below
 _PROBES = 4  # a breach would have to escape each of them
 
 
@@ -54,9 +55,16 @@ def _explain(problem: Problem, term: int, null: Floats, precision: float) -> Rel
     )
 
 
+def _null_vector(problem: Problem, factor: Factor, left_out: Floats) -> Floats:
+    """v with Xv = 0, from its values at the columns that were left out."""
+    return left_out - factor.solve(problem.times(left_out))
+
+
 def explain_redundant(problem: Problem, factor: Factor, term: int) -> Relation:
     """In terms that were kept, although a shifted power spills onto lower ones that were not."""
-    null, spilled_onto = factor.relations[term], set(problem.basis.rows.tolist()) - {term}
+    null, spilled_onto = factor.relations.get(term), set(problem.basis.rows.tolist()) - {term}
+    if null is None:
+        null = _null_vector(problem, factor, np.eye(1, len(problem), term)[0])
     for other in sorted(spilled_onto & factor.relations.keys(), reverse=True):
         null = null - problem.basis.times(null)[other] * factor.relations[other]
     return _explain(problem, term, null, _EXACT_SHOWN)
@@ -71,7 +79,8 @@ def near_relations(
     """
     inverse_diagonal = np.vecdot(factor.root, factor.root)
     inflation = inverse_diagonal * problem.spreads[:-1]
-    unexplained = inflation > INFLATION_LIMIT
+    unexplained = np.zeros(len(problem), bool)
+    unexplained[factor.examined] = inflation[factor.examined] > INFLATION_LIMIT
     for family in np.unique(families[unexplained]):
         members = np.flatnonzero((families == family) & factor.kept)
         if len(members) > 1:
@@ -88,7 +97,7 @@ def near_relations(
 
 
 def _inflation_among(problem: Problem, members: Ints) -> Floats:
-    gram = problem.matrix()[np.ix_(members, members)]
+    gram = problem.gram.columns(members)[members]
     if problem.has_intercept:
         gram = gram - np.outer(problem.sums[members], problem.means[members])
     scale = np.sqrt(gram.diagonal())
@@ -101,8 +110,18 @@ def relation_probes(problem: Problem, factor: Factor) -> Floats:
 
     A few random blends of the relations do as well as all of them, however many there are.
     """
-    if not factor.relations:
-        return np.zeros((len(problem), 0))
+    spare = ~factor.kept
+    spare[list(factor.relations)] = False
+    probes = [_listed_probes(problem, factor)] if factor.relations else []
+    if spare.any():  # among eliminated levels, whose relations are too many to list
+        totals = np.add.reduceat(problem.gram.diagonal, problem.bounds[:-1]) / problem.weight
+        sizes = np.repeat(np.sqrt(np.where(totals > 0, totals, 1)), np.diff(problem.bounds))
+        blend = np.random.default_rng(0).uniform(1, 1e3, len(problem)) * _LEVEL_PROBE
+        probes.append(_null_vector(problem, factor, spare * blend / sizes)[:, None])
+    return np.hstack([np.zeros((len(problem), 0)), *probes])
+
+
+def _listed_probes(problem: Problem, factor: Factor) -> Floats:
     relations = np.column_stack(list(factor.relations.values()))
     sizes = np.sqrt(problem.gram.diagonal[:-1] / problem.weight)
     own = problem.deviations[list(factor.relations)]

@@ -6,12 +6,12 @@ LAPACK in doubles. A column that doubles cannot vouch for is a suspect: it is or
 in extended precision, and left out if the earlier ones explain it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
-from linfit.arrays import Floats, Mask
+from linfit.arrays import Floats, Ints, Mask
 from linfit.linalg.double_double import DoubleDouble, SplitMatrix
 from linfit.linalg.gram import FullGram, Gram
 
@@ -37,6 +37,8 @@ class Hessian(Protocol):
     @property
     def rows(self) -> int: ...
     @property
+    def squares(self) -> Floats: ...
+    @property
     def spreads(self) -> Floats: ...
     @property
     def is_penalised(self) -> bool: ...
@@ -47,7 +49,8 @@ class Hessian(Protocol):
 
 @dataclass
 class Factor:
-    root: Floats  # (n, n) upper triangular, with a zero row and column for each column left out
+    root: Floats  # with a row for each column of X. One that is left out has zeros
+    kept: Mask
     # For each column left out, v with Xv = 0, that is 1 at the column and 0 at later ones.
     relations: dict[int, Floats] = field(default_factory=dict)
     surplus_from: int | None = None  # the first column left out only because the rows ran out
@@ -55,8 +58,21 @@ class Factor:
     is_complete: bool = True  # unless it stopped at the first suspect
 
     @property
-    def kept(self) -> Mask:
-        return np.asarray(self.root.diagonal() != 0)
+    def bread(self) -> Floats:
+        """The root without its empty columns."""
+        used = self.root.any(axis=0)
+        return self.root if used.all() else self.root[:, used]
+
+    @property
+    def examined(self) -> Ints:
+        """The columns whose part of H⁻¹ is all in the root."""
+        return np.arange(len(self.kept))
+
+    def restored(self, order: Ints) -> "Factor":
+        """For X's own order of columns, from the factor of X[:, order]."""
+        back = np.argsort(order)
+        relations = {int(order[j]): relation[back] for j, relation in self.relations.items()}
+        return replace(self, root=self.root[back], kept=self.kept[back], relations=relations)
 
     @property
     def rank(self) -> int:
@@ -76,7 +92,7 @@ def factorise(problem: Hessian, stop_at_suspect: bool = False) -> Factor:
         if stop_at_suspect and builder.factor.had_suspects:
             builder.factor.is_complete = False
             break
-    return builder.factor
+    return replace(builder.factor, kept=builder.factor.root.diagonal() != 0)
 
 
 class _Builder:
@@ -84,8 +100,10 @@ class _Builder:
         self.problem, self.stop_at_suspect = problem, stop_at_suspect
         self.noise = problem.gram.noise
         self.matrix = problem.matrix()
-        self.norms = np.sqrt(np.abs(self.matrix.diagonal()))
-        self.factor = Factor(np.zeros(self.matrix.shape))
+        self.norms = np.sqrt(
+            np.abs(self.matrix.diagonal() + (problem.squares - problem.gram.diagonal)[:-1])
+        )
+        self.factor = Factor(np.zeros(self.matrix.shape), np.zeros(len(self.matrix), bool))
         self.room = len(self.matrix) if problem.is_penalised else problem.rows
 
     def extend(self, start: int, stop: int) -> None:
@@ -186,7 +204,7 @@ class _Builder:
         size = float(np.square(relation * self.norms).sum())
         if self.problem.is_penalised:
             # Only a λ that is lost in the rounding of the data leaves H singular.
-            of_data = float(np.square(relation) @ self.problem.gram.diagonal[:-1])
+            of_data = float(np.square(relation) @ self.problem.squares[:-1])
             return _PENALTY_NOISE * size + max(_LOST_PENALTY, self.noise) * of_data
         spreads = self.problem.spreads[:-1]
         widest = (relation**2 * spreads).max()

@@ -169,13 +169,28 @@ class SparseMatrix:
 class SplitMatrix:
     """A positive semidefinite matrix, sliced once so that its products are good to 90 bits."""
 
-    def __init__(self, matrix: DoubleDouble) -> None:
-        self._scale = power_above(np.sqrt(np.abs(matrix.high.diagonal())))
-        self._bits = (52 - len(self._scale).bit_length()) // 2
-        scales = np.outer(self._scale, self._scale)
-        self._slices = self._slice(
-            DoubleDouble(matrix.high / scales, matrix.low / scales), np.ones(1)
+    def __init__(
+        self, matrix: DoubleDouble, positions: tuple[Ints, Ints] | None = None, size: int = 0
+    ) -> None:
+        """From a square array, or from the entries of a sparse matrix and their positions."""
+        if positions is None:
+            diagonal = matrix.high.diagonal()
+        else:
+            diagonal = np.bincount(positions[0], matrix.high * np.equal(*positions), size).astype(
+                float
+            )
+        scale = self._scale = power_above(np.sqrt(np.abs(diagonal)))
+        self._bits = (52 - len(scale).bit_length()) // 2
+        scales = (
+            np.outer(scale, scale)
+            if positions is None
+            else np.multiply(*scale[np.array(positions)])
         )
+        self._slices: Sequence[Any] = self._slice(matrix.scaled(1 / scales), np.ones(1))
+        if positions is not None:
+            from scipy.sparse import csr_array
+
+            self._slices = [csr_array((part, positions), (size, size)) for part in self._slices]
 
     def _slice(self, values: DoubleDouble, bound: Floats) -> tuple[Floats, Floats, Floats]:
         first, rest = _split(values.high, bound, self._bits)
@@ -188,4 +203,5 @@ class SplitMatrix:
         v1, v2, v3 = self._slice(vectors, np.abs(vectors.high).max(axis=0, keepdims=True))
         a1, a2, a3 = self._slices
         rounded = a1 @ v3 + a2 @ (v2 + v3) + a3 @ vectors.high
-        return (_two_sum(a1 @ v1, a1 @ v2) + a2 @ v1 + rounded).scaled(scale)
+        total: DoubleDouble = _two_sum(a1 @ v1, a1 @ v2) + a2 @ v1 + rounded
+        return total.scaled(scale)

@@ -1,22 +1,23 @@
 """The Gram matrix [X y]ᵀ[X y] as something to multiply by: in full, or left in pieces."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linfit.arrays import Floats, Ints
-from linfit.linalg.double_double import DoubleDouble, SparseMatrix, SplitMatrix, products
+from linfit.linalg.double_double import DoubleDouble, SplitMatrix, products
 
 CANCELLED = 1e-14  # a difference of sums in doubles that is this small beside them is rounding
 _EXACT_NOISE = 1e-22  # the same for sums in extended precision, which have 73 bits
 _THREADED_ENTRIES = 200_000  # from here a sparse product outlasts the start of a thread
 
 
-class Gram:
+class Gram(ABC):
     """The target is the last row and column."""
 
     exact: bool  # whether the sums were made in extended precision
@@ -27,12 +28,15 @@ class Gram:
         """A bound on the entries' relative error."""
         return _EXACT_NOISE if self.exact else CANCELLED
 
+    @abstractmethod
     def times(self, operand: Floats) -> Floats:
         """The product with a vector or a matrix."""
-        raise NotImplementedError
 
-    def _times_exactly(self, operand: DoubleDouble) -> DoubleDouble:
-        raise NotImplementedError
+    @abstractmethod
+    def columns(self, chosen: Ints) -> Floats: ...
+
+    @abstractmethod
+    def _times_exactly(self, operand: DoubleDouble) -> DoubleDouble: ...
 
     def times_precisely(self, operand: DoubleDouble) -> DoubleDouble:
         if self.exact:
@@ -53,6 +57,9 @@ class FullGram(Gram):
     def of(columns: Floats) -> "FullGram":
         """Of a (columns, rows) array, in extended precision."""
         return FullGram(DoubleDouble.of_parts(products(columns, exact=True)), exact=True)
+
+    def columns(self, chosen: Ints) -> Floats:
+        return self.entries.high[:, chosen]
 
     def among(self, columns: Ints) -> "FullGram":
         """For some columns of X, and the target."""
@@ -79,6 +86,19 @@ class Cross(NamedTuple):
 
 
 @dataclass(frozen=True)
+class LargeTerms:
+    """Columns to eliminate, a term at a time."""
+
+    family: Sequence[slice]  # terms over the same levels, such as firm and year:firm
+    others: Sequence[slice] = ()
+    dummies: Sequence[slice] = ()  # those of them all that are unpenalised zeros and ones
+
+    @staticmethod
+    def columns(terms: Sequence[slice]) -> Ints:
+        return np.concatenate([np.arange(0), *(np.arange(term.start, term.stop) for term in terms)])
+
+
+@dataclass(frozen=True)
 class PiecewiseGram(Gram):
     """Never n × n: its size grows only with the data's own non-zero entries."""
 
@@ -88,7 +108,7 @@ class PiecewiseGram(Gram):
     rows: Sequence[Floats]  # or else the columns themselves, in (d, m) batches
     level_sums: Sequence[tuple[slice, Floats]]  # each grouped term's (d, levels) products with them
     crosses: Sequence[Cross]
-    precise: SparseMatrix | None  # all of it again, if the sums were made in extended precision
+    precise: Callable[[], SplitMatrix] | None  # all of it again, if the sums are exact
 
     @property
     def exact(self) -> bool:  # type: ignore[override]
@@ -118,8 +138,35 @@ class PiecewiseGram(Gram):
         return _added(result, ((c.first, c.matrix @ operand[c.second]) for c in self.crosses))
 
     def _times_exactly(self, operand: DoubleDouble) -> DoubleDouble:
+        return self._split @ operand
+
+    @cached_property
+    def _split(self) -> SplitMatrix:
         assert self.precise
-        return self.precise @ operand
+        return self.precise()
+
+    def cross(self, first: slice, second: slice) -> Any:
+        for cross in self.crosses:
+            if (cross.first, cross.second) == (first, second):
+                return cross.matrix
+        return self.cross(second, first).T.tocsr()
+
+    def block(self, down: Sequence[slice], across: Sequence[slice], diagonal: Floats) -> Any:
+        """The sparse products of some grouped terms with others, about a given diagonal."""
+        from scipy import sparse
+
+        pieces = [
+            [sparse.diags_array(diagonal[a]) if a == b else self.cross(a, b) for b in across]
+            for a in down
+        ]
+        return pieces[0][0] if len(down) == len(across) == 1 else sparse.block_array(pieces).tocsr()
+
+    def columns(self, chosen: Ints) -> Floats:
+        """Some whole columns, which are the product with unit vectors."""
+        units = np.zeros((len(self.diagonal), len(chosen)))
+        units[chosen, np.arange(len(chosen))] = 1
+        touched = [c for c in self.crosses if units[c.first].any() or units[c.second].any()]
+        return replace(self, crosses=touched).times(units)
 
 
 def _added(total: Floats, pieces: Iterator[tuple[slice, Floats]]) -> Floats:

@@ -30,6 +30,7 @@ class _StoredRecipe:
     positions: list[str] | None
     covariance_root: list[list[float]] | None
     probes: list[list[float]] | None
+    effects: list[float] | None = None  # φ for the intercept and the absorbed levels
     verbatim_levels: bool = True  # version 1 does not say
 
 
@@ -45,10 +46,11 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
     recipe, layout = fit.recipe, fit.recipe.layout
 
     def by_term(values: Floats | None) -> dict[str, float] | None:
-        return None if values is None else dict(zip(layout.names, values.tolist()))
+        return None if values is None else dict(zip(layout.listed_names, values.tolist()))
 
-    is_blank = fit.std_errors is None and len(layout) > _MOST_NULLS
-    shifted = np.flatnonzero(recipe.phi != fit.coefficients)
+    is_blank = fit.std_errors is None and len(fit.coefficients) > _MOST_NULLS
+    phi, effects = recipe.phi[layout.listed], np.delete(recipe.phi, layout.listed)
+    shifted = np.flatnonzero(phi != fit.coefficients)
     facts = {field.name: getattr(fit, field.name) for field in fields(Facts)}
     if not timed:
         del facts["seconds"]
@@ -71,7 +73,8 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
                 "design": {f.name: getattr(layout.design, f.name) for f in fields(Design)},
                 "levels": [levels.to_pylist() for levels in layout.levels],
                 "baselines": [levels.to_pylist() for levels in layout.baselines],
-                "shifted": list(zip(shifted.tolist(), recipe.phi[shifted].tolist())),
+                "shifted": list(zip(shifted.tolist(), phi[shifted].tolist())),
+                "effects": effects if len(effects) else None,
                 "inputs": recipe.inputs,
                 "na": recipe.na,
                 "positions": recipe.positions,
@@ -142,10 +145,14 @@ def _restore(stored: _Stored) -> Fit:
             raise ValueError("its matrices do not match its terms")
         return None if rows is None else np.array(rows, float)
 
-    values = _in_order(stored.theta, layout.names)
+    values = _in_order(stored.theta, layout.listed_names)
     coefficients = values.copy()
     for place, value in recipe.shifted:
         coefficients[place] = value
+    effects = recipe.effects or []
+    coefficients = np.concatenate([effects[:1], coefficients, effects[1:]])
+    if len(coefficients) != len(layout):
+        raise ValueError("its fixed effects do not match its levels")
     root, probes = matrix(recipe.covariance_root), matrix(recipe.probes)
     return Fit(
         **{field.name: getattr(stored, field.name) for field in fields(Facts)},
@@ -160,8 +167,8 @@ def _restore(stored: _Stored) -> Fit:
             recipe.verbatim_levels,
         ),
         coefficients=values,
-        std_errors=_in_order(stored.std_err, layout.names) if stored.df else None,
-        scaled_coefficients=_in_order(stored.scaled_theta, layout.names)
+        std_errors=_in_order(stored.std_err, layout.listed_names) if stored.df else None,
+        scaled_coefficients=_in_order(stored.scaled_theta, layout.listed_names)
         if stored.scaled_theta
         else None,
     )
@@ -170,7 +177,11 @@ def _restore(stored: _Stored) -> Fit:
 def _check(stored: _Stored, layout: ColumnLayout) -> None:
     """What types alone cannot say: that the parts agree with each other."""
     design, inputs = layout.design, stored.recipe.inputs
-    if not design.terms or () in design.terms[1:]:
+    if (
+        not design.terms
+        or () in design.terms[1:]
+        or not 0 <= design.absorbed <= len(design.grouped)
+    ):
         raise ValueError("its terms are not those of a model")
     if not len(design.grouped) == len(layout.levels) == len(layout.baselines):
         raise ValueError("its levels do not match its terms")

@@ -25,7 +25,7 @@ class Model(Fit):
 
     @cached_property
     def theta(self) -> pd.Series:
-        return pd.Series(self.coefficients, index=self.recipe.layout.names, name="theta")
+        return pd.Series(self.coefficients, index=self.recipe.layout.listed_names, name="theta")
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -99,7 +99,11 @@ class Predictor:
             coded = self.recipe.layout.coded(self._encoder.encode(rows))
             centre = coded.fitted(self.recipe.phi) + self.design.target.centre
             for term, places in zip(self.design.grouped, coded.level_columns):
-                kind = "ignored" if self.fit.ridge else "unseen"
+                kind = (
+                    "ignored"
+                    if self.fit.ridge and term not in self.design.absorbed_terms
+                    else "unseen"
+                )
                 causes[Cause(kind, ":".join(categories(term)))] = places == UNSEEN
             columns = [centre, *self._limits(centre, coded, rows, causes)]
             columns = [self.undo(column) for column in columns] if self.undo else columns
@@ -156,6 +160,8 @@ class Predictor:
 def _why_no_intervals(fit: Fit) -> str:
     if fit.ridge:
         return "a ridge fit has no standard errors. Fit again without --ridge"
+    if fit.absorbed:
+        return "absorbed levels have no standard errors. Name them in --categorical instead"
     if not fit.converged:
         return "its descent had not converged"
     if fit.df or fit.rank is None:

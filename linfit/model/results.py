@@ -38,7 +38,11 @@ class Facts:
     rank: int | None
     redundant: list[str]
     ridge: float
-    se: str  # classic, hc0 to hc3, or cluster
+    se: str  # classic, hc0 to hc3, hac, or cluster
+    clusters: dict[str, int] | None = None  # how many each column has
+    lags: int | None = None
+    absorbed: dict[str, int] | None = None  # how many levels each column has
+    within_r2: float | None = None
     df: int | None  # degrees of freedom for t
     rule: str | None  # of descent
     iterations: int | None

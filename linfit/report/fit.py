@@ -11,13 +11,13 @@ from linfit.report.document import Document
 from linfit.report.table import Table
 from linfit.report.text import duration, number, p_value
 
-_LONG_TABLE, _MOST_NUMERIC = 60, 50
+_LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS = 60, 50, 3
 
 
 def fit_document(model: Model) -> Document:
     return Document(
         tables=lambda: [_theta(model), _quality(model)],
-        records=lambda: {"term": model.recipe.layout.names, **model.columns()},
+        records=lambda: {"term": model.recipe.layout.listed_names, **model.columns()},
         json=model.to_json,
         notices=model.notices,
     )
@@ -25,20 +25,21 @@ def fit_document(model: Model) -> Document:
 
 def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
     """The positions and names for a θ table, and a caption that accounts for any others."""
-    if len(layout) <= _LONG_TABLE:
-        return np.arange(len(layout)), layout.names, ""
-    design = layout.design
-    dense = layout.dense_columns[layout.dense_columns >= 0]
-    shown = dense[: _MOST_NUMERIC if len(dense) > _LONG_TABLE else None]
-    hidden = (
-        [count(len(dense) - len(shown), "more numeric term")] if len(dense) > len(shown) else []
-    )
-    hidden += [
-        f"{term_name(term)} ({count(len(levels), 'level')})"
-        for term, levels in zip(design.grouped, layout.levels)
-    ]
+    names, design, first = layout.listed_names, layout.design, layout.listed.start
+    if len(names) <= _LONG_TABLE:
+        return np.arange(len(names)), names, ""
+    dense = layout.dense_columns[layout.dense_columns >= first]
+    shown = dense[: _MOST_NUMERIC if len(dense) > _LONG_TABLE else None].tolist()
+    hidden = [count(len(dense) - len(shown), "more numeric term")] * (len(dense) > len(shown))
+    groups = list(zip(design.grouped, layout.group_columns))[: len(layout.levels) - design.absorbed]
+    for term, run in sorted(groups, key=lambda group: group[1].stop - group[1].start):
+        if run.stop - run.start <= max(_LONG_TABLE - len(shown), _FEW_LEVELS):
+            shown += range(run.start, run.stop)
+        else:
+            hidden.append(f"{term_name(term)} ({count(run.stop - run.start, 'level')})")
     caption = f"Not shown: {', '.join(hidden)}. For every term, use --format csv or --format json."
-    return shown, [term_name(layout.term_at(position)) for position in shown], caption
+    positions = np.array(sorted(shown), int) - first
+    return positions, [names[position] for position in positions], caption if hidden else ""
 
 
 def _theta(model: Model) -> Table:
@@ -65,11 +66,11 @@ def _theta(model: Model) -> Table:
     columns["term"] = [f"{name} (redundant)" if name in redundant else name for name in names]
     baselines = [
         level_names(term, labels)[0].as_py()
-        for term, labels in zip(layout.design.grouped, layout.baselines)
-        if len(term) == 1 and len(labels) and not caption
+        for term, labels, run in zip(layout.design.grouped, layout.baselines, layout.group_columns)
+        if len(term) == 1 and len(labels) and run.start - layout.listed.start in positions
     ]
     if baselines:
-        caption = f"Levels are measured against {', '.join(baselines)}."
+        caption = f"Levels are measured against {', '.join(baselines)}. {caption}".strip()
     rows = list(zip(*columns.values()))
     title = f"Coefficients for {model.target}"
     return Table(title, rows, list(columns), range(1, len(columns)), optional, caption)
@@ -89,7 +90,9 @@ def _quality(model: Model) -> Table:
         "F": model.f is not None
         and _joined(number(model.f, 5), _named("p", p_value(model.f_p_value))),
         "AIC, BIC": _joined(number(model.aic), number(model.bic)),
-        "errors": model.se != "classic" and model.df and f"{model.se}, t on {model.df:,} df",
+        "errors": model.se != "classic" and model.df and f"{_errors(model)}, t on {model.df:,} df",
+        "absorbed": _counts(model.absorbed),
+        "within R²": number(model.within_r2, 6),
         "ridge λ": model.ridge and number(model.ridge),
     }
     if model.cv:
@@ -101,6 +104,16 @@ def _quality(model: Model) -> Table:
         read, solve = duration(model.seconds["read"]), duration(model.seconds["solve"])
         rows.append(("time", f"{read} reading, {solve} solving"))
     return Table("Fit", rows)
+
+
+def _counts(columns: dict[str, int] | None) -> str:
+    return ", ".join(f"{name} ({size:,})" for name, size in (columns or {}).items())
+
+
+def _errors(model: Model) -> str:
+    if model.clusters:
+        return f"clustered by {_counts(model.clusters)}"
+    return model.se if model.lags is None else f"hac, {count(model.lags, 'lag')}"
 
 
 def _method(model: Model) -> str:

@@ -10,6 +10,7 @@ Computations, sections 3.5.3 and 5.3). It departs from the textbook in two ways:
 
 import numpy as np
 
+from linfit.linalg.cholesky import Factor
 from linfit.linalg.double_double import DoubleDouble
 from linfit.solver.problem import Problem, Solution, abandoned
 from linfit.solver.redundancy import least_penalty_move
@@ -23,16 +24,20 @@ class NormalEquation:
         factor = problem.factor
         if not factor.is_complete:
             return abandoned(problem)
-        phi = DoubleDouble.of(np.zeros(len(problem)))
-        sizes = [np.inf]
-        for _ in range(_MOST_REFINEMENTS):
-            residual = problem.residual(phi)  # Xᵀy − XᵀXφ
-            correction = factor.solve(residual)  # (XᵀX)⁻¹ times that
-            sizes.append(abs(float(correction @ residual)) ** 0.5)
-            if sizes[-1] >= sizes[-2] / 2:  # only rounding is left
-                break
-            phi += correction
-            if sizes[-1] <= _FULLY_REFINED * sizes[1]:
-                break
-        phi += least_penalty_move(problem, factor, phi)
+        phi = refined(problem, factor, DoubleDouble.of(np.zeros(len(problem))))
         return Solution(phi, "solved", factor, wants_precision=factor.had_suspects)
+
+
+def refined(problem: Problem, factor: Factor, phi: DoubleDouble) -> DoubleDouble:
+    """From φ = 0, the first round is the textbook's θ = (XᵀX)⁻¹Xᵀy."""
+    sizes = [np.inf]
+    for _ in range(_MOST_REFINEMENTS):
+        residual = problem.residual(phi)  # Xᵀy − XᵀXφ
+        correction = factor.solve(residual)  # (XᵀX)⁻¹ times that
+        sizes.append(abs(float(correction @ residual)) ** 0.5)
+        if sizes[-1] >= sizes[-2] / 2:  # only rounding is left
+            break
+        phi += correction
+        if sizes[-1] <= _FULLY_REFINED * sizes[1]:
+            break
+    return phi + least_penalty_move(problem, factor, phi)

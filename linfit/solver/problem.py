@@ -36,6 +36,8 @@ class Problem:
     bounds: Ints  # where each term's columns start. No two of a term's are non-zero in one row
     penalty: Floats | None = None  # (n): the diagonal of Λ
     is_provisional: bool = False  # if it proves ill-conditioned, better sums can be had
+    precedence: Ints | None = None  # a rank for each column. Of redundant ones, the last must go
+    unreduced: Floats | None = None  # the diagonal, before any levels were eliminated
 
     @staticmethod
     def of_arrays(x: Floats, y: Floats, ridge: float = 0.0) -> "Problem":
@@ -59,7 +61,13 @@ class Problem:
     @cached_property
     def factor(self) -> Factor:
         """H's Cholesky factor, made once for all the solvers and statistics that use it."""
-        return factorise(self, stop_at_suspect=self.is_provisional)
+        factor = factorise(self, stop_at_suspect=self.is_provisional)
+        has_choice = factor.relations and factor.is_complete and factor.surplus_from is None
+        if self.precedence is None or not has_choice or (np.diff(self.precedence) >= 0).all():
+            return factor
+        assert isinstance(self.gram, FullGram)
+        order = np.argsort(self.precedence, kind="stable")
+        return factorise(self.among(order, self.gram.among(order))).restored(order)
 
     def among(self, columns: Ints, gram: Gram) -> "Problem":
         """The problem on some columns alone, given their Gram matrix with the target."""
@@ -71,9 +79,16 @@ class Problem:
             bounds=np.arange(len(columns) + 1),
             penalty=None if self.penalty is None else self.penalty[columns],
             is_provisional=False,
+            precedence=None if self.precedence is None else self.precedence[columns],
+            unreduced=None if self.unreduced is None else self.unreduced[np.append(columns, -1)],
         )
 
     # The columns' means and spreads.
+
+    @property
+    def squares(self) -> Floats:
+        """(n + 1): Σw·x², which sets the size of each column's rounding errors."""
+        return self.gram.diagonal if self.unreduced is None else self.unreduced
 
     @cached_property
     def means(self) -> Floats:
@@ -82,7 +97,7 @@ class Problem:
     @cached_property
     def spreads(self) -> Floats:
         """(n + 1): each column's sum of squares, about its mean if there is an intercept."""
-        return _about_mean(self.gram.diagonal, self.sums, self.weight * self.has_intercept)
+        return _about_mean(self.squares, self.sums, self.weight * self.has_intercept)
 
     @cached_property
     def deviations(self) -> Floats:
@@ -214,6 +229,7 @@ class Solution:
     distance_is_estimate: bool = False
     wants_precision: bool = False  # whether sums in doubles may have cost digits
     trace: Trace | None = None
+    screened: Factor | None = None  # with no factor: the relations that were found all the same
 
     @property
     def iterations(self) -> int | None:

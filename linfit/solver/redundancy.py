@@ -30,7 +30,7 @@ def without_redundant(problem: Problem, factor: Factor, theta: Floats) -> Floats
 
     Shifting can spill a kept power onto a lower one that was left out. The fit does not change.
     """
-    left_out = ~factor.kept
+    left_out = list(factor.relations)
     if problem.is_penalised or not theta[left_out].any():
         return theta
     relations = problem.basis.times(np.column_stack(list(factor.relations.values())))
@@ -42,9 +42,9 @@ def without_redundant(problem: Problem, factor: Factor, theta: Floats) -> Floats
 def reported_theta(problem: Problem, solution: Solution) -> Floats:
     """θ in the file's units, with 0 for what is only the noise of extended precision."""
     theta = problem.theta_of(solution.phi)
-    if solution.factor is None:
+    if (factor := solution.factor or solution.screened) is None:
         return theta
-    theta = without_redundant(problem, solution.factor, theta)
+    theta = without_redundant(problem, factor, theta)
     sizes = np.sqrt(problem.gram.diagonal)
     noise = _NOISE * (sizes[-1] or abs(problem.offset) * sizes[0])  # a constant target shifts to 0
     is_noise = (np.abs(theta) * sizes[:-1] < noise) & (sizes[:-1] > 0)

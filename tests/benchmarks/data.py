@@ -11,6 +11,9 @@ import polars as pl
 FOLDER = Path(__file__).parents[2] / ".bench"
 
 
+LEVELS = 10, 100, 490, 510, 2900, 3100, 30_000, 1_000_000  # on either side of each threshold
+
+
 def numeric(rows, features, levels=()):
     """Normal features in varied units, text columns with so many levels, and a noisy target."""
     random = np.random.default_rng([rows, features])
@@ -70,7 +73,43 @@ def small_files(path):
         part.write_csv(path / f"{index:04}.csv", float_precision=4)
 
 
+def movers(path):
+    """Workers over ten years, in firms on a ring. A tenth move each year, to a near firm."""
+    workers, firms, random = 200_000, 20_000, np.random.default_rng(0)
+    steps = random.integers(1, 51, (10, workers)) * random.choice([-1, 1], (10, workers))
+    steps = steps * (random.random((10, workers)) < 0.1)
+    firm = ((random.integers(0, firms, workers) + steps.cumsum(axis=0)) % firms).T.ravel()
+    worker = np.repeat(np.arange(workers), 10)
+    effects = random.normal(size=workers)[worker] + random.normal(size=firms)[firm]
+    numeric(len(firm), 2).with_columns(
+        x1=pl.col("x1") + 5 * effects,
+        y=pl.col("y") + effects,
+        g0="W" + pl.Series(worker).cast(str),
+        g1="F" + pl.Series(firm).cast(str),
+    ).select("x0", "x1", "g0", "g1", "y").write_csv(path, float_precision=4)
+
+
+def correlated(path):
+    """Neighbouring features are correlated 0.6, and a fifth of them matter."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(100, 200_000))
+    for j in range(1, 100):
+        x[j] = 0.6 * x[j - 1] + 0.8 * x[j]
+    y = random.normal(size=20) @ x[::5] + 5 * random.normal(size=200_000)
+    frame = pl.DataFrame({f"x{j}": column for j, column in enumerate(x)})
+    frame.with_columns(y=y + x[1]).write_csv(path, float_precision=4)
+
+
 WRITERS = {
+    "digits": lambda path: numeric(2_500_000, 20).write_csv(path),
+    "parquet": lambda path: pl.read_csv(file("tall")).write_parquet(path),
+    "movers": movers,
+    "groups": partial(plain, rows=5_000_000, features=5, levels=(20_000,)),
+    "lasso": correlated,
+    **{
+        f"levels-{n}": partial(plain, rows=3 * max(n, 100_000), features=2, levels=(n,))
+        for n in LEVELS
+    },
     "tiny": partial(plain, rows=47, features=2),
     "tall": partial(plain, rows=5_000_000, features=20),
     "tenth": partial(plain, rows=500_000, features=20),
@@ -94,7 +133,7 @@ WRITERS = {
 
 
 def file(name):
-    path = FOLDER / f"{name}.csv"
+    path = FOLDER / f"{name}.{'parquet' if name == 'parquet' else 'csv'}"
     if not path.exists():
         FOLDER.mkdir(exist_ok=True)
         draft = path.with_suffix(".draft")

@@ -18,7 +18,7 @@ def polars(path):
     import numpy as np
     import polars as pl
 
-    frame = pl.read_csv(path)
+    frame = pl.read_parquet(path) if path.endswith("parquet") else pl.read_csv(path)
     x = frame.drop("y").with_columns(ones=1.0).to_numpy()
     return np.linalg.solve(x.T @ x, x.T @ frame["y"].to_numpy())[1]
 
@@ -32,11 +32,29 @@ def glum(path):
     return model.fit(frame.drop(columns="y"), frame["y"]).coef_[1]
 
 
-def pyfixest(path):
+def pyfixest(path, cluster=None):
     import pandas as pd
     import pyfixest as pf
 
-    return pf.feols("y ~ x0 + x1 | g0 + g1", pd.read_csv(path)).coef()["x1"]
+    errors = {"CRV1": cluster} if cluster else "iid"
+    return pf.feols("y ~ x0 + x1 | g0 + g1", pd.read_csv(path), vcov=errors).coef()["x1"]
+
+
+def polars_ds(path):
+    import polars as pl
+    import polars_ds as pds
+
+    fit = pds.lin_reg(*(f"x{j}" for j in range(5)), target="y", add_bias=True).alias("theta")
+    return pl.read_csv(path).group_by("g0").agg(fit).filter(g0="L0")["theta"][0][1]
+
+
+def lasso_cv(path):
+    import polars as pl
+    from sklearn.linear_model import LassoCV
+
+    frame = pl.read_csv(path)
+    x = frame.drop("y").to_numpy()
+    return LassoCV(cv=5).fit(x / x.std(axis=0), frame["y"].to_numpy()).coef_[1] / x[:, 1].std()
 
 
 def polars_predict(path, model, output):

@@ -1,28 +1,46 @@
 """Prints the tables of docs/benchmarks.md: python -m tests.benchmarks.run [NAME...]
 
-A name is a workload, or one of the sections untidy, doors, frames and cluster.
+A name is a workload, or one of the sections levels, untidy, doors, frames and cluster.
 """
 
+import io
 import json
 import math
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+import linfit
 from tests.benchmarks import data
 from tests.benchmarks.timing import best_call, best_of, run
 
 PEERS = f"python {Path(__file__).with_name('peers.py')}"
 MODEL, OURS, THEIRS = (data.FOLDER / name for name in ("model.json", "ours.out", "theirs.out"))
-WORKLOADS = {  # linfit's options, and the peers
+R_PEERS = f"Rscript {Path(__file__).with_name('peers.R')}"
+HAS_R = shutil.which("Rscript") is not None
+FIXEST = "fixest" if HAS_R else "pyfixest"
+WORKLOADS = {  # linfit's options, and the peers with any arguments
     "tiny": ("", ["sklearn"]),
     "tall": ("", ["polars", "sklearn"]),
+    "digits": ("", ["polars"]),
+    "parquet": ("", ["polars"]),
     "wide": ("", ["polars", "sklearn"]),
-    "categories": ("", ["glum"]),
+    "categories": ("", ["fixest" if HAS_R else "glum"]),
     "million": ("--categorical g0,g1 --ridge 1", ["pyfixest"]),
+    "absorb": ("--absorb g0,g1 --cluster g0", [f"{FIXEST} g0"]),
+    "movers": ("--absorb g0,g1", [FIXEST]),
+    "groups": ("--by g0 --format csv", ["polars_ds", *["data.table"] * HAS_R]),
+    "lasso": ("--lasso auto", ["lasso_cv", *["glmnet"] * HAS_R]),
 }
+
+
+def peer_command(peer, path):
+    name, *arguments = peer.split()
+    script = R_PEERS if name in ("fixest", "data.table", "glmnet") else PEERS
+    return " ".join([script, name, str(path), *arguments])
 
 
 def row(*cells):
@@ -43,16 +61,20 @@ def report(name, results):
 
 def workload(name):
     options, peers = WORKLOADS[name]
-    path = data.file(name)
+    path = data.file("million" if name == "absorb" else name)
     fit = f"linfit fit {path} {options}"
-    results = best_of({"linfit": fit} | {peer: f"{PEERS} {peer} {path}" for peer in peers})
+    results = best_of({"linfit": fit} | {peer: peer_command(peer, path) for peer in peers})
     model = json.loads(run(f"{fit} --format json").output)
+    model = model["groups"][0] if name == "groups" else model
     if name == "million":
         check_is_ridge_minimum(path, model)
         model = json.loads(run(f"linfit fit {path} --categorical g0,g1 --format json").output)
+    tolerance = 0.05 if name == "lasso" else 1e-5  # each picks its own λ
     for peer in peers:
         theirs = float(results[peer].output)
-        assert math.isclose(model["theta"]["x1"], theirs, rel_tol=1e-5), (name, peer, theirs)
+        assert math.isclose(model["theta"]["x1"], theirs, rel_tol=tolerance), (name, peer, theirs)
+    if name in ("absorb", "movers"):
+        check_is_minimum(path, model)
     report(name, results)
 
 
@@ -69,6 +91,25 @@ def check_is_ridge_minimum(path, model):
         assert (sums["e"] - sums["theta"]).abs().max() < 1e-6
     assert abs(errors.dot(frame["x1"]) - theta["x1"]) < 1e-8 * frame["x1"].dot(frame["x1"])
     assert model["converged"]
+
+
+def check_is_minimum(path, model):
+    """The peers stop at 6 digits, so check from the rows that Xᵀe = 0 to 9."""
+    frame = pl.read_csv(path)
+    fitted = linfit.load(io.BytesIO(json.dumps(model).encode())).predict(path).to_numpy()
+    frame = frame.with_columns(e=frame["y"] - fitted)
+    for group in "g0", "g1":
+        assert frame.group_by(group).agg(pl.col("e").mean())["e"].abs().max() < 1e-8
+    for x in frame["x0"], frame["x1"]:
+        assert abs(frame["e"].dot(x) / x.dot(x) / model["theta"][x.name]) < 1e-9
+
+
+def levels():
+    options = "", "--se hc1", "--cluster g0", "--cv 5", "--ridge auto"
+    heading("Levels", "default", *(f"`{option}`" for option in options[1:]))
+    for size in data.LEVELS:
+        fit = f"linfit fit {data.file(f'levels-{size}')} --categorical g0"
+        row(f"{size:,}", *(f"{run(f'{fit} {option}').seconds:.2f} s" for option in options))
 
 
 def predict():
@@ -127,8 +168,6 @@ def frames():
     import statsmodels.api as sm
     from sklearn.linear_model import LinearRegression
 
-    import linfit
-
     heading("Frame in memory", "linfit", "scikit-learn", "statsmodels")
     for rows, features in (1000, 5), (2_000_000, 20), (100_000, 200):
         frame = data.numeric(rows, features).to_pandas()
@@ -156,13 +195,14 @@ def cluster():
 def main(names):
     sections = {
         "predict": predict,
+        "levels": levels,
         "untidy": untidy,
         "doors": doors,
         "frames": frames,
         "cluster": cluster,
     }
     heading("Workload", "linfit", "Peer", "Its time and memory", "linfit's speed")
-    for name in names or [*WORKLOADS, "predict", "untidy"]:
+    for name in names or [*WORKLOADS, "predict", "levels", "untidy"]:
         workload(name) if name in WORKLOADS else sections[name]()
 
 

@@ -120,7 +120,7 @@ def test_many_levels_under_ridge(many_levels, block_size):
 
 def test_many_levels_without_ridge_promise_the_fitted_values(many_levels):
     many_levels["shelf"] = many_levels["item"] // 10  # nested, so θ is not unique
-    model = linfit.fit(many_levels, target="y", categorical="user,item,shelf")
+    model = linfit.fit(many_levels, target="y", categorical="user,item,shelf", method="gd")
     errors = many_levels["y"] - model.predict(many_levels)
     assert np.abs(dummies(many_levels).T @ errors.to_numpy()).max() < 1e-6
     assert model.cost == pytest.approx(np.square(errors).mean() / 2, rel=1e-10)
@@ -212,17 +212,17 @@ def test_ridge_shares_an_effect_between_a_number_and_its_levels(method, unit):
     assert (model.redundant, model.rank) == ([], 9)
 
 
-def test_the_normal_equation_is_refused_or_skipped_when_it_cannot_fit(many_levels, monkeypatch):
-    monkeypatch.setattr(memory, "available", lambda: 10**9)
+def test_the_normal_equation_is_refused_or_skipped_when_it_cannot_fit(monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: 10**8)
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4000)))
     with pytest.raises(linfit.DataError, match=r"need about \d\.\d GB.*--method gd"):
-        linfit.fit(many_levels, categorical="user,item", method="normal")
-    runs = linfit.compare(many_levels, categorical="user,item", ridge=1).methods
-    assert [run.status for run in runs] == ["skipped", "converged"]
+        linfit.fit(wide, method="normal")
+    assert [run.status for run in linfit.compare(wide, ridge=1).methods] == ["skipped", "converged"]
 
 
-def test_robust_errors_are_refused_for_many_terms(many_levels):
+def test_large_descent_has_no_robust_errors(many_levels):
     with pytest.raises(linfit.UsageError, match="no standard errors"):
-        linfit.fit(many_levels, categorical="user,item", se="hc1")
+        linfit.fit(many_levels, categorical="user,item", se="hc1", method="gd")
 
 
 @pytest.mark.parametrize(

@@ -49,9 +49,10 @@ def test_clustered_errors(block_size, cluster, weights):
     peer = smf.wls(FORMULA, frame, weights=frame[weights] if weights else 1.0).fit(
         cov_type="cluster", cov_kwds={"groups": pd.factorize(frame[cluster])[0]}, use_t=True
     )
-    assert_allclose(
-        model.table[["theta", "std_err", "p_value"]].T, [peer.params, peer.bse, peer.pvalues], 1e-7
-    )
+    expected = np.array([peer.params, peer.bse, peer.pvalues])
+    expected[1:, : 4 * (cluster == "g")] = np.nan  # the cluster's own levels, and their baseline
+    assert_allclose(model.table[["theta", "std_err", "p_value"]].T, expected, 1e-7)
+    assert ("few-clusters" in codes(model)) == (cluster == "g")
 
 
 def test_a_level_with_one_row_is_pointed_out_under_hc3():

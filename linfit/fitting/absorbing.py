@@ -1,0 +1,44 @@
+"""What absorbed categories change in a fit's counts and figures."""
+
+import numpy as np
+
+from linfit.accumulate.residuals import TrainingRows
+from linfit.accumulate.scores import row_counts
+from linfit.design.terms import term_name
+from linfit.fitting.solving import Solved
+from linfit.inference.fixed_effects import Census
+from linfit.linalg.gram import FullGram
+from linfit.solver.elimination import LevelFactor
+from linfit.solver.normal_equation import NormalEquation
+
+
+def take_census(rows: TrainingRows, solved: Solved) -> tuple[Census, list[int]]:
+    """The census, and which of its columns are the clusters."""
+    spec, products = rows.spec, solved.regression.stats.total
+    names = [term_name(term) for term in spec.design.grouped]
+    if spec.design.weights is not None or not set(spec.clusters) <= set(spec.absorbed):
+        names = list(dict.fromkeys([*spec.absorbed, *spec.clusters]))
+        products = row_counts(rows, names)
+    at = {names.index(name): None for name in (*spec.absorbed, *spec.clusters)}
+    number = {group: index for index, group in enumerate(at)}
+    pairs = {
+        (number[a], number[b]): (cross.first, cross.second, cross.sums[0, 0])
+        for (a, b), cross in products.crosses.items()
+        if a in at and b in at
+    }
+    counts = [products.levels[group].squares[0, 0] for group in at]
+    clusters = [number[names.index(name)] for name in spec.clusters]
+    return Census(counts, pairs, range(len(spec.absorbed))), clusters
+
+
+def within_r2(solved: Solved, squared_error: float) -> float | None:
+    """R² of what the absorbed categories leave."""
+    if not isinstance(factor := solved.solution.factor, LevelFactor):
+        return None
+    reduced, listed = factor.reduced, solved.regression.layout.listed
+    assert isinstance(reduced.gram, FullGram)
+    effects = np.flatnonzero((factor.rest < listed.start) | (factor.rest >= listed.stop))
+    alone = reduced.among(effects, reduced.gram.among(effects))
+    total = alone.squared_error(NormalEquation().solve(alone).phi)
+    is_real = total > solved.problem.gram.noise * solved.problem.gram.diagonal[-1]
+    return max(1 - squared_error / total, 0.0) if is_real else None

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 from linfit.errors import DataError, LinfitError, LinfitWarning, ModelError, NoAnswer, UsageError
 
 if TYPE_CHECKING:
-    from linfit.api import Comparison, Model, compare, fit, load, sweep
+    from linfit.api import Comparison, GroupedModel, Model, compare, fit, load, sweep
 
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "DataError",
+    "GroupedModel",
     "LinfitError",
     "LinfitWarning",
     "Model",

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from linfit.accumulate.passes import Clock, Runner, Threads
 from linfit.data.formats import open_dataset, sources_of
@@ -17,26 +18,37 @@ from linfit.fitting import comparison
 from linfit.fitting import fit as fitting
 from linfit.fitting.comparison import Comparison
 from linfit.fitting.sweep import sweep
-from linfit.keywords import CompareKeywords, FitKeywords, PredictKeywords
+from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names
 from linfit.model import file
-from linfit.model.model import Model, Place
-from linfit.model.prediction import Prediction
+from linfit.model.grouped import GroupedModel, Members
+from linfit.model.model import Data, Model, Path
 from linfit.notices import pass_on
-from linfit.options import FitOptions, PredictOptions, ReadOptions, from_keywords, require
+from linfit.options import FitOptions, ReadOptions, from_keywords, require
 
-__all__ = ["Comparison", "Model", "compare", "fit", "load", "stream_predictions", "sweep"]
-
-Data = pd.DataFrame | Place | Sequence[Place]
+__all__ = ["Comparison", "GroupedModel", "Model", "compare", "fit", "load", "sweep"]
 
 
-def fit(data: Data, **keywords: Unpack[FitKeywords]) -> Model:
-    """Fit a linear regression to a data frame, a CSV file, or several files as one table.
+@overload
+def fit(data: Data, *, by: None = None, **keywords: Unpack[FitKeywords]) -> Model: ...
+@overload
+def fit(data: Data, *, by: Names, **keywords: Unpack[FitKeywords]) -> GroupedModel: ...
+def fit(
+    data: Data, *, by: Names | None = None, **keywords: Unpack[FitKeywords]
+) -> Model | GroupedModel:
+    """Fit a linear regression to a frame, a file, or several files as one table.
 
-    Raises NoAnswer if descent fails, or if `strict` meets a warning.
+    With `by`, fit each group of rows on its own. Raises NoAnswer if descent fails, or if `strict`
+    meets a warning.
     """
-    options = from_keywords(FitOptions, keywords, FitKeywords)
+    options = from_keywords(FitOptions, {**keywords, "by": by}, GroupKeywords)
     with _runner(data, options.reading, keywords.get("scheduler")) as runner:
-        model = fitting.fit(runner, options)
+        model: Model | GroupedModel
+        if options.model.by:
+            from linfit.fitting.groups import fit_groups
+
+            model = fit_groups(runner, options)
+        else:
+            model = fitting.fit(runner, options)
     pass_on(model.notices)
     return model
 
@@ -58,20 +70,16 @@ def compare(
     return result
 
 
-def load(path: Place) -> Model:
+def load(path: Path | Source) -> Model | GroupedModel:
     """Read a model that `Model.save` or `linfit fit -o` wrote."""
-    return Model(**vars(file.load(Source.of(path))))
-
-
-def stream_predictions(
-    model: Model,
-    data: Sequence[Place | Source],
-    scoring: bool = False,
-    **keywords: Unpack[PredictKeywords],
-) -> Prediction:
-    """Predictions block by block, for files of any length."""
-    return Prediction(
-        model, data, from_keywords(PredictOptions, keywords, PredictKeywords), scoring
+    stored = file.load(path if isinstance(path, Source) else Source.of(path))
+    if not isinstance(stored, file.StoredGroups):
+        return Model(**vars(stored))
+    members = {
+        j: m if isinstance(m, str) else Model(**vars(m)) for j, m in enumerate(stored.members)
+    }
+    return GroupedModel(
+        stored.by, pa.array(stored.labels), Members(len(members), members), stored.notices
     )
 
 

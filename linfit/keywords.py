@@ -16,6 +16,8 @@ class _Reading(TypedDict, total=False):
     sep: str | None
     skip_rows: int | None
     rows: int | None
+    sheet: str | int | None
+    where: str | None
     header: bool | None
     encoding: str | None
     decimal: Literal[".", ","] | None
@@ -33,6 +35,7 @@ class _Solving(_Reading, total=False):
     formula: str | None
     no_intercept: bool
     weights: str | None
+    baseline: Mapping[str, object] | Sequence[str] | None
     missing: Missing
     ridge: float | Literal["auto"] | None
     standardize: bool
@@ -48,10 +51,15 @@ class FitKeywords(_Solving, total=False):
     method: Method
     alpha: float | None
     se: ErrorKind
+    level: float
     lags: int | None
     absorb: Names | None
     cluster: Names | None
     cv: int | None
+
+
+class GroupKeywords(FitKeywords, total=False):
+    by: Names | None
 
 
 class CompareKeywords(_Solving, total=False):

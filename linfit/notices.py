@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal
 
 from linfit.errors import LinfitWarning, NoAnswer
@@ -92,6 +93,13 @@ def listing(items: Sequence[str], most: int = 8) -> str:
 def excerpt(value: str) -> str:
     """A cell's text, quoted and short enough for a message."""
     return repr(value if len(value) <= 60 else value[:57] + "...")
+
+
+def suggestion(level: str, known: Sequence[str]) -> str:
+    folded = {own.casefold(): own for own in known}
+    if near := get_close_matches(level.casefold(), folded, 1):
+        return f"Did you mean {excerpt(folded[near[0]])}?"
+    return f"It has {listing(sorted(map(excerpt, known)))}."
 
 
 def option(flag: str, *values: str) -> str:

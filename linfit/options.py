@@ -85,6 +85,7 @@ class ReadOptions:
     sep: str | None = None
     skip_rows: int | None = None
     rows: int | None = None
+    sheet: str | int | None = None
     header: bool | None = None
     encoding: str | None = None
     decimal: str | None = None
@@ -128,15 +129,23 @@ class ModelOptions:
     no_intercept: bool = False
     weights: str | None = None
     missing: Missing = "auto"
+    where: str | None = None
+    baseline: Mapping[str, str] = field(default_factory=dict)
+    by: Sequence[str] = ()
     absorb: Sequence[str] = ()
     cluster: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for name in "features", "drop", "categorical", "absorb", "cluster":
+        for name in "features", "drop", "categorical", "absorb", "cluster", "by":
             _normalise(self, **{name: _texts(getattr(self, name))})
         _normalise(self, target=None if self.target is None else str(self.target))
+        given: Any = self.baseline
+        if not isinstance(given, Mapping):
+            require(all("=" in pair for pair in _texts(given)), "--baseline takes COL=LEVEL.")
+            given = dict(pair.split("=", 1) for pair in _texts(given))
+        _normalise(self, baseline={str(name): str(level) for name, level in given.items()})
         _require_choice("missing", self.missing, Missing)
-        _require_text(weights=self.weights, formula=self.formula)
+        _require_text(weights=self.weights, where=self.where, formula=self.formula)
         require(
             _within(self.degree, 1, MAX_DEGREE, Integral),
             f"--degree takes a whole number from 1 to {MAX_DEGREE}.",
@@ -150,6 +159,7 @@ class ModelOptions:
 @dataclass(frozen=True, kw_only=True)
 class PenaltyOptions:
     ridge: float | Literal["auto"] = 0.0
+    lasso: float | Literal["auto"] = 0.0
     standardize: bool = False
 
     def __post_init__(self) -> None:
@@ -208,8 +218,10 @@ class InferenceOptions:
     se: ErrorKind = "classic"
     lags: int | None = None
     cv: int | None = None
+    level: float = 0.95
 
     def __post_init__(self) -> None:
+        _require_level(self.level)
         require(_within(self.lags, 0, kind=Integral), "--lags takes a whole number from 0.")
         require(self.lags is None or self.se == "hac", "--lags belongs to --se hac. Add that.")
         _normalise(self, lags=self.lags and int(self.lags))
@@ -246,6 +258,8 @@ class FitOptions:
             "descent, name the columns in --categorical.",
         )
 
+        require(not (self.model.by and self.plot), "Plots are of one fit. Use --where, not --by.")
+
     @property
     def is_robust(self) -> bool:
         return self.inference.se != "classic" or bool(self.model.cluster)
@@ -258,6 +272,9 @@ class FitOptions:
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
+    where: str | None = None
+    inverse: bool = False
+    residuals: bool = False
     interval: Interval | None = None
     level: float = 0.95
     notes: bool = False
@@ -270,7 +287,7 @@ class PredictOptions:
             _normalise(self, keep=tuple(filter(None, _texts(self.keep))))
         if self.interval is not None:
             _require_choice("interval", self.interval, Interval)
-        _require_text(name=self.name)
+        _require_text(name=self.name, where=self.where)
         _require_level(self.level)
 
 

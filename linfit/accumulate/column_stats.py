@@ -72,7 +72,9 @@ class ColumnStats:
         is_low_code = (low == -1) | ((low <= -9) & ((low == np.trunc(low)) | _among(low, _NINES)))
         bottom = Extremes.of(values, low, is_low_code, 1)
         top = Extremes.of(values, -high, _among(high, _HIGH_CODES), -1)
-        return ColumnStats(len(rows), *gaps, bottom, top, rows.notices, rows.findings)
+        return ColumnStats(
+            len(rows), gaps.dropped, gaps.counts, bottom, top, rows.notices, rows.findings
+        )
 
     @staticmethod
     def merge(parts: Sequence["ColumnStats"]) -> "ColumnStats":

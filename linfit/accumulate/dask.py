@@ -16,11 +16,11 @@ import fsspec
 import linfit
 from linfit.accumulate.passes import Clock, Pass, Result, RowCounter
 from linfit.data.dataset import Dataset
-from linfit.data.formats import open_dataset
+from linfit.data.formats import open_dataset, parquet_files
 from linfit.data.rows import Block
 from linfit.data.source import Source, read_errors
 from linfit.errors import DataError, LinfitError
-from linfit.options import ReadOptions
+from linfit.options import ReadOptions, require
 from linfit.system import progress
 from linfit.system.parallel import cores, tuned_for_blocks
 from linfit.system.signals import tidying
@@ -36,6 +36,11 @@ def connect(
     """The files on a scheduler's address, on "local", or on a client that the caller keeps."""
     with ExitStack() as stack:
         client = scheduler
+        scheduler = getattr(scheduler, "scheduler_address", scheduler)  # as a LocalCluster has
+        require(
+            isinstance(scheduler, str | distributed.Client),
+            "scheduler takes an address, 'local', or a Dask client or cluster.",
+        )
         if isinstance(scheduler, str):
             address = stack.enter_context(_local()) if scheduler == "local" else scheduler
             client = stack.enter_context(_client(address))
@@ -200,16 +205,19 @@ def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> Datas
             system, path = fsspec.core.url_to_fs(
                 pattern if "://" in pattern else os.path.join(folder, pattern)
             )
-            paths = [path] if system.isfile(path) else sorted(system.glob(path))
-            paths = [found for found in paths if system.isfile(found)]
+            if system.isdir(path):
+                paths = dict(parquet_files(path, system.find(path)))
+            else:
+                matched = [path] if system.isfile(path) else sorted(system.glob(path))
+                paths = {found: {} for found in matched if system.isfile(found)}
         if not paths:
             raise DataError(
                 f"The workers cannot see {pattern}. Give a path that is the same on every worker, "
                 "or a URL such as s3://bucket/part-*.csv."
             )
-        for found in paths:
+        for found, keys in paths.items():
             name = pattern if found == path else found
-            sources.append(Source(name, _Opener(system, found), system.size(found)))
+            sources.append(Source(name, _Opener(system, found), system.size(found), keys=keys))
     return open_dataset(sources, options)
 
 

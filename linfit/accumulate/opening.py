@@ -45,7 +45,8 @@ def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
         matrix = encoder.encode(screen.usable(rows, counter.numbering)[0])
         values.append(matrix.dense[1:])
         labels.append([group.labels for group in matrix.groups])
-        if rows_read >= _ROWS or (rows_read >= 20 and rows_read * len(sources) >= _CELLS):
+        is_enough = rows_read >= 20 and rows_read * len(sources) >= _CELLS
+        if is_enough or rows_read >= (1 if spec.selection.where else _ROWS):
             break
     with np.errstate(all="ignore"):  # the long read reports bad values, with their lines
         middles = zip(*(found.tolist() for found in opening_centres(np.hstack(values))))

@@ -4,16 +4,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
 from linfit.data.dataset import Dataset
-from linfit.data.rows import Block, Rows, Selection
+from linfit.data.rows import Block, Ready, Rows, Selection
 from linfit.design.encoding import Numbering
 from linfit.system.parallel import in_parallel
 
 Result = TypeVar("Result")
 _BACKLOG_BYTES = 8 << 20
+_KEPT_BYTES = 48 << 20  # of rows, so that another pass over a small input need not parse it again
 _LONG_BACKLOG_BYTES = 384 << 20  # where levels are so many that merging hardly shrinks them
 
 
@@ -50,19 +51,18 @@ class Pass(Generic[Result]):
     # Only if the job needs true row numbers: a cheaper job that makes the same claims.
     count: Callable[[Rows, Numbering], object] | None = None
     size: Callable[[Result], tuple[int, int]] = weightless  # bytes to add up, and to sort through
+    backlog: int = _BACKLOG_BYTES  # of results that may wait to be merged
 
     def reduce(self, results: Iterable[Result]) -> Result | None:
         """Merge in order, in batches that grow with the total so that the work stays linear."""
         batch: list[Result] = []
-        room = _BACKLOG_BYTES
+        room = self.backlog
         for result in results:
             if room < 0:
                 batch = [self.merge(batch)]
                 total = self.size(batch[0])[1]
                 room = (
-                    _LONG_BACKLOG_BYTES + 2 * total
-                    if total > 4 << 20
-                    else _BACKLOG_BYTES + 8 * total
+                    _LONG_BACKLOG_BYTES + 2 * total if total > 4 << 20 else self.backlog + 8 * total
                 )
             batch.append(result)
             room -= sum(self.size(result)) + (1 << 16)
@@ -101,6 +101,7 @@ class Threads:
 
     def __init__(self, dataset: Dataset, clock: Clock) -> None:
         self.dataset, self.clock = dataset, clock
+        self._kept: tuple[Selection, list[Block]] | None = None
 
     def over(self, dataset: Dataset) -> "Threads":
         return Threads(dataset, self.clock)
@@ -110,16 +111,28 @@ class Threads:
             return function(self.dataset)
 
     def run(self, work: Pass[Result]) -> Result:
+        kept = self._kept and self._kept[0] == work.selection
+        blocks = self._kept[1] if self._kept and kept else self.dataset.blocks(work.selection)
+        keeping: list[Block] = []
+        room = _KEPT_BYTES if (self.dataset.size or 0) < _KEPT_BYTES and not kept else -1
+
+        def results() -> Iterator[Result]:
+            nonlocal room
+            for rows, result in in_parallel(process, linked()):
+                room -= 2 * rows.values.nbytes + (2 << 20)  # they hold on to their block's text
+                keeping.append(Ready(rows)) if room >= 0 else keeping.clear()
+                yield result
+
         def linked() -> Iterator[tuple[Block, Future[int], Future[int]]]:
             """Each block, with promises of its first row's number and of the next block's."""
             first: Future[int] = Future()
             first.set_result(0)
-            for block in self.dataset.blocks(work.selection):
+            for block in blocks:
                 following: Future[int] = Future()
                 yield block, first, following
                 first = following
 
-        def process(link: tuple[Block, Future[int], Future[int]]) -> Result:
+        def process(link: tuple[Block, Future[int], Future[int]]) -> tuple[Rows, Result]:
             block, first, following = link
 
             def numbering(rows: int) -> int:
@@ -128,12 +141,15 @@ class Threads:
                 return start
 
             try:
-                return work.job(block.read(), numbering)
+                rows = block.read()
+                return rows, work.job(rows, numbering)
             finally:
                 if not following.done():  # the run has failed; do not leave the next block waiting
                     following.set_result(0)
 
         with self.clock.while_reading():
-            total = work.reduce(in_parallel(process, linked()))
+            total = work.reduce(results())
+        if room >= 0:
+            self._kept = replace(work.selection, watched=()), keeping
         assert total is not None, "a table has at least one row"
         return total

@@ -33,7 +33,8 @@ class RowSample:
 
     @staticmethod
     def of(rows: Rows, numbers: Ints) -> "RowSample":
-        return RowSample(_random_keys(numbers), Rows.joined([rows]))._thinned()
+        sample = RowSample(_random_keys(numbers), rows)._thinned()
+        return RowSample(sample.keys, sample.rows.detached())
 
     @staticmethod
     def merge(parts: Sequence["RowSample"]) -> "RowSample":
@@ -45,4 +46,4 @@ class RowSample:
         if len(self.keys) <= most:
             return self
         chosen = np.argpartition(self.keys, most)[:most]
-        return RowSample(self.keys[chosen], Rows.joined([self.rows.take(chosen)]))
+        return RowSample(self.keys[chosen], self.rows.take(chosen).detached())

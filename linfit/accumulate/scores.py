@@ -11,9 +11,9 @@ from linfit.accumulate.cross_products import CrossProducts, cross_products, merg
 from linfit.accumulate.residuals import FULL_LEVERAGE, Leverage, TrainingRows
 from linfit.arrays import Floats, Texts
 from linfit.design.encoding import EncodedBlock
+from linfit.design.labels import is_missing_label
 from linfit.design.layout import CodedMatrix
 from linfit.design.matrix import JOINT, Group, ModelMatrix
-from linfit.design.screening import is_missing_label
 
 
 @dataclass(frozen=True)

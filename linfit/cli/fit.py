@@ -12,6 +12,7 @@ from linfit.options import require
 from linfit.system.writing import check_output
 
 if TYPE_CHECKING:
+    from linfit.model.grouped import GroupedModel
     from linfit.model.model import Model
 
 EXAMPLES = (
@@ -59,9 +60,14 @@ def fit(files: Files = None, **options: Any) -> None:
     _show(model, format, plotting)
 
 
-def _show(model: "Model", format: Format, plotting: Plotting) -> None:
+def _show(model: "Model | GroupedModel", format: Format, plotting: Plotting) -> None:
+    from linfit.model.grouped import GroupedModel
     from linfit.report.charts import fit_charts
     from linfit.report.fit import fit_document
+    from linfit.report.groups import groups_document
 
+    if isinstance(model, GroupedModel):
+        show(groups_document(model), format)
+        return
     show(fit_document(model), format)
     plotting.draw(lambda: fit_charts(model), format)

@@ -74,6 +74,10 @@ def check_extension(path: Path, format: str) -> None:
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the user set, with those that Typer leaves as text converted."""
     result = {name: value for name, value in options.items() if value is not None}
+    if conditions := result.get("where"):
+        result["where"] = (
+            " and ".join(f"({c})" for c in conditions) if conditions[1:] else conditions[0]
+        )
     for name in result.keys() & {"target", "formula"}:
         require(len(result[name]) == 1, f"--{name} was given twice. A fit has one target.")
         result[name] = result[name][0]
@@ -93,7 +97,7 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 Text, Texts, Whole, Real, File = str | None, list[str] | None, int | None, float | None, Path | None
 Files = Annotated[
     list[str] | None,
-    typer.Argument(metavar="FILE", help="CSV files. With none, or -, standard input."),
+    typer.Argument(metavar="FILE", help="CSV, workbook or Parquet. With none, standard input."),
 ]
 
 MODEL = _group(
@@ -104,6 +108,7 @@ MODEL = _group(
     categorical=_option(Texts, "--categorical A,B", "Columns to treat as categories."),
     degree=_option(Whole, "--degree N", "Fit powers 1 to N of each numeric feature."),
     formula=_option(Texts, "--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
+    baseline=_option(Texts, "--baseline COL=LEVEL", "A category's reference level. Repeatable."),
     no_intercept=_option(bool, "--no-intercept", "Fit through the origin.", False),
     weights=_option(Text, "--weights COL", "A column of weights, or arithmetic such as 1/sd^2."),
     ridge=_option(Text, "--ridge NUMBER", "The ridge penalty, or auto to cross-validate it."),
@@ -114,6 +119,7 @@ MODEL = _group(
 )
 FIT_MODEL = _group(
     "Choosing the model",
+    by=_option(Texts, "--by A,B", "Fit each group of rows on its own."),
     absorb=_option(Texts, "--absorb A,B", "Fixed effects: categories to fit, but not to list."),
 )
 _DESCENT = {
@@ -144,6 +150,7 @@ JUDGING = _group(
     ),
     lags=_option(Whole, "--lags L", "For --se hac: how many rows apart errors may correlate."),
     cluster=_option(Texts, "--cluster A,B", "Cluster the standard errors by one column or two."),
+    level=_option(float, "--level P", "The coverage of θ's limits.", 0.95),
     cv=_option(Whole, "--cv K", "Cross-validate with K folds."),
 )
 PREDICTING = _group(
@@ -158,6 +165,10 @@ PREDICTING = _group(
 )
 READING = _group(
     "Reading (worked out unless given)",
+    where=_option(
+        Texts, "--where TEXT", """Only the rows where, say, 'age < 30 and city == "Oslo"'."""
+    ),
+    sheet=_option(Text, "--sheet NAME", "A workbook's sheet, by name or position."),
     sep=_option(Text, "--sep CHAR", "The separator: a character, tab or space."),
     skip_rows=_option(Whole, "--skip-rows N", "Lines above the table."),
     rows=_option(Whole, "--rows N", "Read only the first N data rows of each file."),

@@ -22,12 +22,14 @@ from linfit.cli.streams import (
     tell_notices,
     write,
 )
+from linfit.keywords import PredictKeywords
 from linfit.notices import enforce
-from linfit.options import require
+from linfit.options import PredictOptions, from_keywords, require
 from linfit.system.writing import check_output, replacing
 
 if TYPE_CHECKING:
     from linfit.data.source import Source
+    from linfit.model.grouped import GroupedModel
     from linfit.model.model import Model
     from linfit.model.prediction import Prediction
 
@@ -68,7 +70,8 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
     if at:
         options |= {"sep": ",", "header": True, "skip_rows": 0}
     data: list[Any] = [_typed_row(model, at)] if at else inputs
-    prediction = api.stream_predictions(model, data, scoring, **shared.given(options))
+    given = from_keywords(PredictOptions, shared.given(options), PredictKeywords)
+    prediction = model.stream(data, given, scoring)
     with ExitStack() as stack:
         if output:
             text = io.TextIOWrapper(
@@ -84,12 +87,12 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
             enforce(prediction.notices())
 
 
-def _typed_row(model: "Model", pairs: list[str]) -> "Source":
+def _typed_row(model: "Model | GroupedModel", pairs: list[str]) -> "Source":
     """The values of --at as a file of one row, so that they are read like any others."""
     from linfit.data.columns import Column, Names
     from linfit.data.source import Source
 
-    known = [column.name for column in model.recipe.inputs]
+    known = [column.name for column in model.recipe.inputs] + getattr(model, "by", [])
     names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
     marks = {c.name: c.decimal or "." for c in model.recipe.inputs if c.kind == "number"}
     for pair in pairs:

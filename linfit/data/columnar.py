@@ -20,6 +20,7 @@ from linfit.data.dataset import OPENING_ROWS
 from linfit.data.evidence import Evidence
 from linfit.data.kinds import Seen, may_be_label
 from linfit.data.rows import Origin, Rows
+from linfit.data.texts import NO_TEXTS
 from linfit.errors import DataError
 from linfit.options import ReadOptions
 
@@ -35,7 +36,7 @@ class ColumnarFile(ABC):
         self, name: str, titles: Sequence[object], types: Sequence[Any], options: ReadOptions
     ) -> None:
         if not len(titles):
-            raise DataError(f"{name.capitalize()} has no columns.")
+            raise DataError(f"{name} has no columns.")
         self.name, self.options = name, options
         self.titles = [clean_name(str(title).strip()) for title in titles]
 
@@ -58,7 +59,7 @@ class ColumnarFile(ABC):
     def opening(self) -> tuple[int, dict[str, Seen]]:
         names, stored = self.names, self.stored
         rows = min(OPENING_ROWS, self.options.rows or OPENING_ROWS)
-        _, count, load = next(self.batches(names, rows, "opening"), (0, 0, None))
+        _, count, load = next(self.batches(names, rows, None), (0, 0, None))
         fetch = load() if load else lambda _: pa.array([], pa.string())
         return count, {
             name: self._seen(name, fetch(name)[:rows], stored.get(name)) for name in names
@@ -84,7 +85,8 @@ class ColumnarFile(ABC):
                 raise DataError(f"Column {name} holds dates, where the model has numbers.")
             is_spelt = has == "number" and dates.is_digits(converter.columns[name].date_format)
             parsed += [name] * (has in ("number", "date") and not is_spelt)
-        names = [own[name] for name in converter.selection.columns]
+        wanted = {*converter.selection.columns, *converter.selection.passed}
+        names = [own[name] for name in own if name in wanted]
         size, limit = max(BLOCK_CELLS // max(len(names), 4), LEAST_BLOCK_ROWS), self.options.rows
         for start, count, load in self.batches(names, size, span):
             if limit is not None and start >= limit:
@@ -153,7 +155,8 @@ def _as_numbers(values: Any) -> Floats:
 def _as_texts(values: Any) -> Texts:
     """Cells as a file would have them: 3.0 is `3`, and a missing value is null."""
     values = pa.array(values, from_pandas=True) if isinstance(values, np.ndarray) else values
-    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    if isinstance(values, pa.ChunkedArray):
+        return pa.concat_arrays([NO_TEXTS, *map(_as_texts, values.chunks)])
     if pa.types.is_dictionary(values.type):
         return _as_texts(values.dictionary).take(values.indices)
     if pa.types.is_boolean(values.type):

@@ -82,7 +82,7 @@ class Converter:
             for codes in np.array([self._codes[self.columns[name].decimal] for name in names]).T:
                 values = np.where(values == codes[:, None], np.nan, values)
         labels = {n: as_labels(cells.texts[n], self.selection.verbatim) for n in selection.labels}
-        return Rows(selection.index, values, labels, cells.origin)
+        return Rows(selection.index, values, labels, cells.origin, na=self.na)
 
     def _numbers(self, name: str, block: Cells) -> Floats:
         column, cells = self.columns[name], block.texts[name]

@@ -9,7 +9,7 @@ from linfit.data.columns import Column, Kind, name_columns
 from linfit.data.conversion import Converter
 from linfit.data.evidence import Evidence, Findings
 from linfit.data.kinds import Seen, may_be_label, with_kind, with_spellings
-from linfit.data.rows import Block, Selection
+from linfit.data.rows import Block, Ready, Rows, Selection
 from linfit.data.source import Source
 from linfit.errors import DataError
 from linfit.notices import listing
@@ -188,3 +188,14 @@ class Dataset:
 
     def can_reread(self) -> bool:
         return all(source.spool is None or source.spool.whole for source in self.sources)
+
+
+class HeldRows(Dataset):
+    """Some of a dataset's rows, already read."""
+
+    def __init__(self, whole: Dataset, rows: Rows) -> None:
+        vars(self).update(vars(whole), name="the group", size=8 * rows.values.size, sources=[])
+        self.rows = rows
+
+    def blocks(self, selection: Selection) -> Iterator[Block]:
+        return iter([Ready(self.rows)])

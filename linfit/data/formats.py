@@ -1,15 +1,21 @@
 """Opens each input as the format that its content shows."""
 
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
+import pyarrow as pa
 
 from linfit.data import frame
 from linfit.data.csv.file import CsvFile
 from linfit.data.dataset import Dataset, File
-from linfit.data.source import Source
+from linfit.data.source import Source, read_errors
+from linfit.errors import UsageError
 from linfit.options import ReadOptions, require
 
 
@@ -17,13 +23,43 @@ def sources_of(data: Any) -> list[Source]:
     """From a frame, a path, an open file, or a list of paths."""
     if isinstance(data, pd.DataFrame):
         return [Source(frame.NAME, size=8 * data.size, table=data)]
+    if hasattr(data, "__arrow_c_stream__"):
+        try:
+            table = pa.RecordBatchReader.from_stream(data).read_all()  # it may not be read twice
+        except pa.ArrowException as error:
+            raise UsageError(f"The data is not a table that can be read: {error}") from None
+        return [Source(frame.NAME, size=8 * table.num_rows * table.num_columns, table=table)]
     items = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
     require(items, "No data was given.")
     require(
         sum(isinstance(item, str) and item == "-" for item in items) < 2,
         "Standard input can be read only once.",
     )
-    return [item if isinstance(item, Source) else Source.of(item) for item in items]
+    return [source for item in items for source in _sources(item)]
+
+
+def _sources(item: Any) -> list[Source]:
+    if isinstance(item, Source):
+        return [item]
+    if isinstance(item, str | os.PathLike) and os.path.isdir(item):
+        found = parquet_files(
+            str(Path(item)), map(str, filter(Path.is_file, Path(item).rglob("*")))
+        )
+        return [replace(Source.of(path), keys=keys) for path, keys in found] or [Source.of(item)]
+    return [Source.of(item)]
+
+
+def parquet_files(folder: str, paths: Iterable[str]) -> list[tuple[str, dict[str, str]]]:
+    """A folder's parts, with the columns that each path gives, as in `year=2024/part.parquet`."""
+    found = []
+    for path in sorted(paths):
+        *folders, name = parts = Path(path).relative_to(folder).parts
+        if name.endswith((".parquet", ".parq", ".pq")) and not any(p[0] in "._" for p in parts):
+            pairs = (unquote(part).partition("=") for part in folders if "=" in part)
+            found.append(
+                (path, {k: v.replace("__HIVE_DEFAULT_PARTITION__", "") for k, _, v in pairs})
+            )
+    return found
 
 
 def open_file(
@@ -33,6 +69,19 @@ def open_file(
     if source.table is not None:
         return frame.Frame(source.table, options)
     known = set(first.titles) - {""} if first else known
+    with source.open() as (stream, _), read_errors(source.name):
+        start = stream.read(5)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from linfit.data.workbook import open_workbook
+
+        return open_workbook(source, options, known)
+    require(options.sheet is None or first, f"--sheet is for workbooks, and {source.name} is none.")
+    if start in (b"PAR1\x15", b"PAR1", b"PAR1\x00") or (
+        start[:4] == b"PARE" and not start[4:].isalnum()
+    ):
+        from linfit.data.parquet import Parquet
+
+        return Parquet(source, options)
     return CsvFile.open(source, options, known, first if isinstance(first, CsvFile) else None)
 
 

@@ -1,4 +1,4 @@
-"""A pandas frame as an input."""
+"""A pandas frame or an Arrow table as an input."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -16,11 +16,15 @@ NAME = "the data frame"
 
 
 class Frame(ColumnarFile):
-    def __init__(self, frame: pd.DataFrame, options: ReadOptions) -> None:
-        self._index = frame.index
-        self._arrays = [_as_array(column) for _, column in frame.items()]
+    def __init__(self, frame: Any, options: ReadOptions) -> None:
+        if isinstance(frame, pd.DataFrame):
+            self._index, titles = frame.index, list(frame.columns)
+            self._arrays = [_as_array(column) for _, column in frame.items()]
+        else:
+            self._index, titles = pd.RangeIndex(1, len(frame) + 1), frame.column_names
+            self._arrays = frame.columns
         types = [pa.float64() if isinstance(a, np.ndarray) else a.type for a in self._arrays]
-        super().__init__(NAME, list(frame.columns), types, options)
+        super().__init__(NAME, titles, types, options)
 
     def batches(
         self, names: Sequence[str], rows: int, span: Any

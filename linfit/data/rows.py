@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ class Selection:
     labels: Sequence[str] = ()
     watched: Sequence[str] = ()  # those to gather evidence on, since their reading is a guess
     where: "Condition | None" = None
+    passed: Sequence[str] = ()  # those whose cells a block will be asked for, as they stand
     verbatim: bool = False  # labels as version 1 models have them: 1.0 is not 1, and none is NA
 
     @cached_property
@@ -46,15 +47,17 @@ class Condition(Protocol):
 class Origin:
     """Where a block's rows are in the input."""
 
-    prefix: str = "row "  # such as "houses.csv, line "
+    prefix: Any = "row "  # such as "houses.csv, line ", or an array with one for each row
     numbers: Callable[[Ints], Ints] = np.asarray  # of some rows: their lines, or a frame's labels
 
     def location(self, row: int) -> str:
         number = self.numbers(np.array([row])).tolist()[0]
-        return f"{self.prefix}{number:,}" if isinstance(number, int) else f"{self.prefix}{number}"
+        prefix = self.prefix if isinstance(self.prefix, str) else self.prefix[row]
+        return f"{prefix}{number:,}" if isinstance(number, int) else f"{prefix}{number}"
 
     def take(self, rows: Ints) -> "Origin":
-        return Origin(self.prefix, lambda chosen: self.numbers(rows[chosen]))
+        prefix = self.prefix if isinstance(self.prefix, str) else self.prefix[rows]
+        return Origin(prefix, lambda chosen: self.numbers(rows[chosen]))
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Rows:
     origin: Origin = field(default_factory=Origin)
     notices: Sequence[Notice] = ()
     findings: Findings = field(default_factory=Findings)
+    na: Sequence[str] = ()  # the user's own markers, which labels still hold
     matched: Mask | None = None  # which of the block's rows these are, under a condition
 
     def __len__(self) -> int:
@@ -80,7 +84,13 @@ class Rows:
     def joined(parts: Sequence["Rows"]) -> "Rows":
         """One after another, and free of the blocks that they came from."""
         labels = {n: pa.concat_arrays([part.labels[n] for part in parts]) for n in parts[0].labels}
-        return Rows(parts[0].index, np.hstack([part.values for part in parts]), labels)
+        numbers = np.concatenate([part.origin.numbers(np.arange(len(part))) for part in parts])
+        prefixes = (np.broadcast_to(np.array(p.origin.prefix, object), len(p)) for p in parts)
+        origin = Origin(np.concatenate(list(prefixes)), numbers.take)
+        return Rows(parts[0].index, np.hstack([part.values for part in parts]), labels, origin)
+
+    def detached(self) -> "Rows":
+        return Rows.joined([self])
 
     def with_number(self, name: str, values: Floats) -> "Rows":
         index = {**self.index, name: len(self.index)}
@@ -106,3 +116,16 @@ class Block(Protocol):
 
     def texts(self, names: Sequence[str]) -> list[Texts]:
         """The cells of some columns, as the input has them."""
+
+
+@dataclass(frozen=True)
+class Ready:
+    """A block that has been read."""
+
+    rows: Rows
+
+    def read(self) -> Rows:
+        return self.rows
+
+    def texts(self, names: Sequence[str]) -> list[Texts]:
+        return [self.rows.labels[name] for name in names]

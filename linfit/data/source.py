@@ -9,9 +9,9 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any, BinaryIO
 
@@ -105,6 +105,7 @@ class Source:
     size: int | None = None
     spool: Spool | None = None
     table: Any = None
+    keys: Mapping[str, str] = field(default_factory=dict)  # columns that its path gives
 
     @staticmethod
     def of(place: str | os.PathLike[str] | IO[Any]) -> "Source":
@@ -124,6 +125,11 @@ class Source:
                 return Source.of_text(name, place.read())
             return Source._of_pipe(name, place)
         name = os.fspath(place)
+        if "://" in name and not os.path.exists(name):
+            raise DataError(
+                f"{name} is a URL, which only a cluster's workers read. Use --scheduler local, or "
+                "pipe it in, as in: curl URL | linfit fit"
+            )
         with read_errors(name):
             if os.path.isfile(name):
                 return Source(name, partial(open, name, "rb"), os.path.getsize(name))  # type: ignore[arg-type]
@@ -149,8 +155,8 @@ class Source:
             yield stream, raw
 
 
-def peek(stream: Any, size: int) -> bytes:
-    if hasattr(stream, "peek"):
+def _peek(stream: Any, size: int) -> bytes:
+    if not stream.seekable():
         return bytes(stream.peek(size)[:size])
     start: bytes = stream.read(size)
     stream.seek(0)
@@ -159,7 +165,7 @@ def peek(stream: Any, size: int) -> bytes:
 
 def _decompressed(raw: BinaryIO) -> BinaryIO:
     """By content, where xopen would trust a name."""
-    start = peek(raw, 6)
+    start = _peek(raw, 6)
     if start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
         return xopen(raw, "rb", threads=0, format="gz" if start[0] == 0x1F else "zst")
     if start == b"\xfd7zXZ\0" or re.fullmatch(rb"BZh[1-9](1A|\x17r)", start):
@@ -205,6 +211,8 @@ def read_errors(place: str) -> Iterator[None]:
         raise
     except EOFError as error:
         raise DataError(f"{place}: the archive is truncated. Get a complete copy.") from error
+    except ImportError as error:
+        raise DataError(f"Cannot read {place}: a driver is missing. {error}") from error
     except UnicodeError as error:
         raise DataError(
             f"{place}: the text is not valid {getattr(error, 'encoding', 'Unicode')}. "

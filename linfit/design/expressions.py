@@ -1,34 +1,61 @@
-"""Arithmetic on columns, as data. Only the functions in the table here can ever run."""
+"""Arithmetic and logic on columns, as data. Only the functions in the tables here can ever run.
+
+True is 1 and false is 0. What is missing or undefined is NaN, and so is any comparison with it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from linfit.arrays import Floats
 from linfit.data.rows import Rows
+from linfit.design.labels import is_missing_label
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log": np.log,
     "log10": np.log10,
+    "log1p": np.log1p,
     "sqrt": np.sqrt,
     "exp": np.exp,
     "abs": np.abs,
+    "sin": np.sin,
+    "cos": np.cos,
+    "not": np.logical_not,
 }
+_LOGIC, _COMPARING, _ADDING, POWER = 1, 2, 3, 5
 OPERATORS: dict[str, tuple[Callable[..., Any], int]] = {  # with how tightly each binds
-    "+": (np.add, 1),
-    "-": (np.subtract, 1),
-    "*": (np.multiply, 2),
-    "/": (np.divide, 2),
-    "^": (np.power, 3),
+    "or": (np.logical_or, _LOGIC),
+    "and": (np.logical_and, _LOGIC),
+    "<": (np.less, _COMPARING),
+    "<=": (np.less_equal, _COMPARING),
+    ">": (np.greater, _COMPARING),
+    ">=": (np.greater_equal, _COMPARING),
+    "==": (np.equal, _COMPARING),
+    "!=": (np.not_equal, _COMPARING),
+    "+": (np.add, _ADDING),
+    "-": (np.subtract, _ADDING),
+    "*": (np.multiply, 4),
+    "/": (np.divide, 4),
+    "^": (np.power, POWER),
 }
+
+
+@dataclass(frozen=True)
+class Among:
+    """Whether a column's label is one of some levels."""
+
+    column: str
+    levels: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Call:
     function: str
-    arguments: tuple["str | float | Call", ...]
+    arguments: tuple["str | float | Among | Call", ...]
 
     def __post_init__(self) -> None:
         arity = 1 if self.function in FUNCTIONS else 2 if self.function in OPERATORS else None
@@ -36,41 +63,69 @@ class Call:
             raise ValueError(f"{self.function} is not a known function")
 
 
-Expression = str | float | Call  # a string is a column's name
+Expression = str | float | Among | Call  # a string is a column's name
 
 
 def evaluate(expression: Expression, rows: Rows) -> Floats:
     """Its value in each row: not finite where a number is missing or outside a domain."""
     if isinstance(expression, str):
         return rows[expression]
+    if isinstance(expression, Among):
+        labels = rows.labels[expression.column]
+        otherwise = np.where(is_missing_label(labels, rows.na), np.nan, 0.0)
+        return np.where(pc.is_in(labels, pa.array(expression.levels)), 1.0, otherwise)
     if not isinstance(expression, Call):
         return np.full(len(rows), float(expression))
-    arguments = [evaluate(argument, rows) for argument in expression.arguments]
+    arguments = np.array([evaluate(argument, rows) for argument in expression.arguments])
     function = FUNCTIONS.get(expression.function) or OPERATORS[expression.function][0]
+    is_known = np.isfinite(arguments).all(axis=0)  # exp(log(0)) and x^0 would hide a bad value
+    if expression.function in ("and", "or"):  # one side may be enough
+        is_known |= (arguments == (expression.function == "or")).any(axis=0)
     with np.errstate(all="ignore"):
-        # exp(log(0)) and x^0 would otherwise hide a bad value.
-        return np.where(np.isfinite(arguments).all(axis=0), function(*arguments), np.nan)
+        return np.where(is_known, function(*arguments), np.nan)
+
+
+def _leaves(expression: Expression | None) -> Iterator[object]:
+    if isinstance(expression, Call):
+        for argument in expression.arguments:
+            yield from _leaves(argument)
+    else:
+        yield expression
 
 
 def columns_in(expression: Expression | None) -> Iterator[str]:
-    if isinstance(expression, str):
-        yield expression
-    elif isinstance(expression, Call):
-        for argument in expression.arguments:
-            yield from columns_in(argument)
+    """Those that it reads as numbers."""
+    return (leaf for leaf in _leaves(expression) if isinstance(leaf, str))
+
+
+def tests_in(expression: Expression | None) -> Iterator[Among]:
+    return (leaf for leaf in _leaves(expression) if isinstance(leaf, Among))
+
+
+def is_condition(expression: Expression) -> bool:
+    if isinstance(expression, Call) and expression.function in OPERATORS:
+        return OPERATORS[expression.function][1] <= _COMPARING
+    return (
+        expression.function == "not"
+        if isinstance(expression, Call)
+        else isinstance(expression, Among)
+    )
 
 
 def describe(expression: Expression, binding: int = 0) -> str:
     """As a person would write it, bracketed if it binds less tightly than `binding`."""
     if isinstance(expression, str):
         return expression
+    if isinstance(expression, Among):
+        return f"({expression.column} in {', '.join(expression.levels)})"
     if not isinstance(expression, Call):
         return f"{expression:.15g}"
     if expression.function in FUNCTIONS:
         return f"{expression.function}({describe(expression.arguments[0])})"
     (left, right), own = expression.arguments, OPERATORS[expression.function][1]
     if (expression.function, left) == ("*", -1):
-        text, own = "-" + describe(right, own), 1
+        text, own = "-" + describe(right, own), _ADDING
     else:
-        text = describe(left, own + (own == 3)) + expression.function + describe(right, own + 1)
+        symbol = f" {expression.function} " if own == _LOGIC else expression.function
+        text = describe(left, own + (own in (_LOGIC, POWER))) + symbol + describe(right, own + 1)
     return f"({text})" if own < binding else text

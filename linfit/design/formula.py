@@ -4,63 +4,52 @@ import ast
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
+import pyarrow as pa
+
+from linfit.data import dates
 from linfit.data.columns import Column, Names
-from linfit.design.expressions import FUNCTIONS, Call, Expression
+from linfit.data.conversion import as_labels
+from linfit.design.expressions import FUNCTIONS, Among, Call, Expression
+from linfit.design.skeleton import (
+    MOST_TERMS,
+    has_bare_arithmetic,
+    most_terms,
+    removes_intercept,
+    skeleton_of,
+)
 from linfit.design.terms import Term, Variable
-from linfit.errors import UsageError
+from linfit.errors import Misread, UsageError
 from linfit.options import MAX_DEGREE
 
 _TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    r"|(?P<text>\"[^\"]*\"|'[^']*')|(?P<logic>\b(?:and|or|not|in|AND|OR|NOT|IN)\b|[<>=!]=|<>|&&?|\|\|?|[<>=!])"
     r"|(?P<function>[^\W\d][\w.]*)\s*(?=\()"
     r"|`(?P<quoted>[^`]+)`|(?P<name>[^\W\d][\w.]*)"
-    r"|(?P<symbol>[-+*/^:~.()\s])|(?P<other>.)"
+    r"|(?P<symbol>[-+*/^:~.,()\s])|(?P<other>.)"
 )
-_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+_OPERATORS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.Pow: "^",
+}
+_OPERATORS |= {
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+}
+_OPERATORS |= {ast.And: "and", ast.Or: "or"}
+_SYNONYMS = {"=": "==", "<>": "!=", "!": "not", "&": "and", "&&": "and", "|": "or", "||": "or"}
+_CATEGORY = ("C", "factor", "as.factor")
 _MOST_OPERATIONS = 100  # the model file nests them, and JSON writers limit nesting
-_ALLOWED = f"C, I, {', '.join(FUNCTIONS)}"
-
-
-MOST_TERMS = 20_000  # beyond which expanding alone takes many seconds. A plain `.` is exempt
-
-
-def _without_calls(side: str) -> str:
-    """A side's operators, with `v` for each variable, function call, or bracket around just one."""
-    stack = [""]
-    for token in re.findall(r"[A-Za-z]\w*\(?|\S", side):
-        if token.endswith("("):
-            stack.append(token)
-        elif token == ")" and len(stack) > 1:
-            inner = stack.pop()
-            stack[-1] += f"{inner})" if inner[0] == "(" and inner != "(v" else "v"
-        else:
-            stack[-1] += "v" if token[0].isalpha() else token
-    return "".join(stack)
-
-
-def _most_terms(skeleton: str, defaults: int) -> float:
-    """A bound on the terms that products and powers make, found without making them."""
-
-    def size(node: ast.expr) -> float:
-        match node:
-            case ast.BinOp(base, ast.Pow(), ast.Constant(int(power))):
-                count = int(min(size(base), 1e6))
-                return sum(min(math.comb(count, k), 10**9) for k in range(1, min(power, 20) + 1))
-            case ast.BinOp(left, ast.Mult(), right):
-                return (size(left) + 1) * (size(right) + 1) - 1
-            case ast.BinOp(left, ast.MatMult(), right):
-                return size(left) * size(right)
-            case ast.BinOp(left, _, right):
-                return size(left) + size(right)
-        return float(defaults) if isinstance(node, ast.Name) and node.id == "d" else 1.0
-
-    text = skeleton.replace(".", "d").replace("^", "**").replace(":", "@")
-    try:
-        return size(ast.parse(text, mode="eval").body) - defaults
-    except (SyntaxError, RecursionError):  # the formula's own parser has the last word
-        return 0
+_ALLOWED = f"C, factor, I, {', '.join(name for name in FUNCTIONS if name != 'not')}"
 
 
 class Formula:
@@ -72,16 +61,32 @@ class Formula:
         self._flag, self._text, self._names, self._is_category = flag, text, names, is_category
         self._columns: dict[str, Column] = {}
         self._aliases: dict[str, str] = {}
+        self._texts: dict[str, str] = {}
         tokens = list(_TOKEN.finditer(text))
         for token in tokens:
             if token["other"]:
                 raise self._error(f"{token[0]} is not allowed; put odd names in `backticks`")
-            if token["function"] not in (None, "C", "I", *FUNCTIONS):
+            if token["function"] == "poly":
+                raise self._error("for powers use --degree N in its place, or write x + I(x^2)")
+            if token["function"] not in (None, *_CATEGORY, "I", *FUNCTIONS):
                 raise self._error(f"the functions are {_ALLOWED}, and not {token['function']}")
         self._sides = "".join(map(self._swap, tokens)).split("~")
 
     def _swap(self, token: re.Match[str]) -> str:
-        if name := token["quoted"] or token["name"]:
+        if token["text"]:
+            self._texts[alias := f"s{len(self._texts)}"] = token[0][1:-1]
+            return f" {alias} "
+        if token["function"] in _CATEGORY:
+            return "C"
+        is_name = (
+            token[0].isalpha()
+            and token["logic"]
+            and self._flag != "--where"
+            and self._names.get(token[0])
+        )
+        if token["logic"] and not is_name:
+            return f" {_SYNONYMS.get(token[0], token[0].lower())} "
+        if name := token["quoted"] or token["name"] or token["logic"]:
             return f" {self._alias(self._names.find(name))} "
         return token["function"] or (" " if token[0].isspace() else token[0])
 
@@ -109,14 +114,18 @@ class Formula:
     def uses_defaults(self) -> bool:
         return bool(re.search(r"(?<!\d)\.(?!\d)", self._sides[-1]))
 
-    def terms(self, defaults: Sequence[Column]) -> list[Term]:
+    def terms(self, defaults: Sequence[Column], categorical: Collection[str]) -> list[Term]:
         """The right-hand side, in which `.` stands for the defaults."""
         from formulaic.errors import FormulaicError
         from formulaic.parser import DefaultFormulaParser
 
-        if re.search(r"v(\^|\*\*|/)", skeleton := _without_calls(self._sides[1])):
+        texts = [alias for alias, column in self._columns.items() if column.kind == "text"]
+        texts += [alias for alias, c in self._columns.items() if c.name in categorical]
+        if has_bare_arithmetic(skeleton := skeleton_of(self._sides[1], texts)):
             raise self._error("arithmetic goes inside I(), as in I(size^2) or I(a/b)")
-        if _most_terms(skeleton, len(defaults)) > MOST_TERMS:
+        if re.search("[<>=,]", skeleton):
+            raise self._error("a comparison goes inside I(), as in I(age > 30)")
+        if most_terms(skeleton, len(defaults)) > MOST_TERMS:
             raise self._error(f"it expands to more than {MOST_TERMS:,} terms")
         context = {"__formulaic_variables_available__": list(map(self._alias, defaults))}
         try:
@@ -124,7 +133,7 @@ class Formula:
         except (FormulaicError, SyntaxError, AttributeError, StopIteration, RecursionError):
             raise self._error("its brackets or operators are out of place") from None
         terms = [self._term(factor.expr for factor in term.factors) for term in parsed]
-        if re.findall(r"-1|(?<![-\d.^])[01](?![\d.])|-0", skeleton)[-1:] in (["-1"], ["0"]):
+        if removes_intercept(skeleton):
             terms = [term for term in terms if term]  # the parser keeps it after `x + (z - 1)`
         # One order in every term, as in R, so that crossed levels are listed alike in each.
         sources = dict.fromkeys(variable.source for term in terms for variable in term)
@@ -184,4 +193,58 @@ class Formula:
                 return Call(_OPERATORS[type(operator)], operands)
             case ast.Call(ast.Name(function), [argument]) if function in FUNCTIONS:
                 return Call(function, (self._expression(argument),))
-        raise self._error(f"only arithmetic and {_ALLOWED} of one argument are understood")
+            case ast.UnaryOp(ast.Not(), operand):
+                return Call("not", (self._expression(operand),))
+            case ast.BoolOp(operator, operands):
+                return _joined(_OPERATORS[type(operator)], map(self._expression, operands))
+            case ast.Compare(left, operators, rights):
+                pairs = zip([left, *rights], operators, rights)
+                return _joined("and", (self._comparison(*pair) for pair in pairs))
+        raise self._error(
+            f"only arithmetic, comparisons and {_ALLOWED} of one argument are understood"
+        )
+
+    def _comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Expression:
+        if isinstance(operator, ast.In | ast.NotIn):
+            items = right.elts if isinstance(right, ast.Tuple) and right.elts else [right]
+            tests = [self._comparison(left, ast.Eq(), item) for item in items]
+            levels = [level for test in tests if isinstance(test, Among) for level in test.levels]
+            found = _joined("or", tests)
+            if isinstance(tests[0], Among) and len(levels) == len(tests):
+                found = Among(tests[0].column, tuple(levels))
+            return found if isinstance(operator, ast.In) else Call("not", (found,))
+        sides = [side.id if isinstance(side, ast.Name) else "" for side in (left, right)]
+        column = next(filter(None, map(self._columns.get, sides)), None)
+        text = next((self._texts[side] for side in sides if side in self._texts), None)
+        symbol = _OPERATORS[type(operator)]
+        if column and column.kind == "date" and text is not None:
+            days = self._date(text)
+            a, b = (days if side in self._texts else column.name for side in sides)
+            return Call(symbol, (a, b))
+        number = next((s.value for s in (left, right) if isinstance(s, ast.Constant)), None)
+        if column and symbol in ("==", "!=") and (text is not None or column.kind == "text"):
+            if text is None and not isinstance(number, int | float):
+                raise self._error(f'compare {column.name} with text in quotes, as in == "a"')
+            level = as_labels(pa.array([f"{number!r}" if text is None else text]))[0].as_py()
+            found = Among(column.name, (level,))
+            return found if symbol == "==" else Call("not", (found,))
+        if text is not None:
+            problem = "quoted text takes ==, != or in, unless the column holds dates"
+            raise Misread(
+                f"{self._flag} {self._text!r}: {problem}.", column.name if column else None
+            )
+        return Call(symbol, (self._expression(left), self._expression(right)))
+
+    def _date(self, text: str) -> float:
+        if math.isnan(days := float(dates.read_dates(pa.array([text]), dates.ISO)[0])):
+            days = float(dates.read_dates(pa.array([text]), "%H:%M")[0])
+        if math.isnan(days):
+            raise self._error(f'write a date as "2024-01-31", and not as {text!r}')
+        return days
+
+
+def _joined(operator: str, operands: Iterable[Expression]) -> Expression:
+    first, *rest = operands
+    for operand in rest:
+        first = Call(operator, (first, operand))
+    return first

@@ -1,15 +1,23 @@
 """Numbers the distinct labels among many, and finds them again."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.arrays import Hashes, Ints, Texts
+from linfit.arrays import Hashes, Ints, Mask, Texts
 from linfit.data.texts import hashed
 
 _MANY, _BUCKETS, _RUN = 1_000_000, 32, 1 << 16
+
+
+MISSING_LABELS = ("", "NA", "N/A", "n/a", "null", "NULL")
+
+
+def is_missing_label(labels: Texts, extra: Sequence[str] = ()) -> Mask:
+    return np.asarray(pc.is_in(labels, pa.array([*MISSING_LABELS, *extra])))
 
 
 def number_labels(labels: Texts) -> tuple[Ints, Texts]:

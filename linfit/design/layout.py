@@ -1,6 +1,6 @@
 """Gives every term and level its position in θ, once all the levels are known."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.columns import unique_names
+from linfit.data.conversion import as_labels
 from linfit.data.texts import matches
-from linfit.design.labels import LabelIndex, number_labels
+from linfit.design.labels import MISSING_LABELS, LabelIndex, is_missing_label, number_labels
 from linfit.design.matrix import JOINT, ModelMatrix
-from linfit.design.screening import MISSING_LABELS, is_missing_label
 from linfit.design.terms import Design, Term, Variable, categories, term_name
+from linfit.errors import DataError
+from linfit.notices import excerpt, suggestion
 
 BASELINE, UNSEEN = -1, -2  # positions for levels that have no coefficient
 # Labels that spreadsheets and pandas write in more than one way.
@@ -173,7 +175,7 @@ class CodedMatrix:
 
 def level_names(term: Term, labels: Texts) -> Texts:
     """Names such as `city=Oslo` and `size:city=Oslo`."""
-    parts = iter(_split(labels, len(categories(term))))
+    parts = iter(split_labels(labels, len(categories(term))))
     pieces = []
     for variable in term:
         pieces += [":", variable.name]
@@ -183,7 +185,7 @@ def level_names(term: Term, labels: Texts) -> Texts:
     return pc.binary_join_element_wise(*pieces[1:], "")
 
 
-def _split(labels: Texts, count: int) -> list[Texts]:
+def split_labels(labels: Texts, count: int) -> list[Texts]:
     if count == 1:
         return [labels]
     parts = pc.split_pattern(labels, JOINT)
@@ -191,7 +193,11 @@ def _split(labels: Texts, count: int) -> list[Texts]:
 
 
 def lay_out(
-    design: Design, seen: Sequence[Texts], keep_all: bool, na: Sequence[str] = ()
+    design: Design,
+    seen: Sequence[Texts],
+    keep_all: bool,
+    na: Sequence[str] = (),
+    chosen: Mapping[str, str] | None = None,
 ) -> tuple[ColumnLayout, list[Ints]]:
     """Sort each grouped term's labels and choose baselines. Also gives each label's position."""
     orders, levels, baselines = [], [], []
@@ -199,8 +205,13 @@ def lay_out(
     for index, (labels, contrasts) in enumerate(zip(seen, _contrasts(design))):
         keeps_all = keep_all and index < first_absorbed
         ranks = [
-            _ranks(part, na, repeats=len(contrasts) > 1) for part in _split(labels, len(contrasts))
+            _ranks(part, na, repeats=len(contrasts) > 1)
+            for part in split_labels(labels, len(contrasts))
         ]
+        for j, name in enumerate(categories(design.grouped[index])):
+            if chosen and name in chosen:
+                is_chosen = _matching(name, split_labels(labels, len(ranks))[j], chosen[name])
+                ranks[j] = np.where(is_chosen, 0, ranks[j] + (ranks[j] < ranks[j][is_chosen][0]))
         is_baseline = np.zeros(len(labels), bool)
         for rank, has_baseline in zip(ranks, contrasts):
             is_baseline |= (rank == 0) & (has_baseline and not keeps_all)
@@ -213,6 +224,21 @@ def lay_out(
     for position, order, start in zip(positions, orders, layout.group_starts):
         position[order] = start + np.arange(len(order))
     return layout, positions
+
+
+def _matching(name: str, labels: Texts, level: str) -> Mask:
+    wanted = as_labels(pa.array(["" if level == "(blank)" else level]))
+    if (found := np.asarray(pc.is_in(labels, wanted))).any():
+        return found
+    hint = suggestion(level, labels.unique()[:5000].to_pylist())
+    raise DataError(f"--baseline: {name} has no level {excerpt(level)} in the rows used. {hint}")
+
+
+def sorted_order(labels: Texts, columns: int, na: Sequence[str]) -> Ints:
+    """Of distinct labels that join the levels of so many columns."""
+    return np.lexsort(
+        [_ranks(part, na, columns > 1) for part in split_labels(labels, columns)[::-1]]
+    )
 
 
 def _ranks(labels: Texts, na: Sequence[str], repeats: bool) -> Ints:

@@ -1,5 +1,6 @@
 """A block's rows as X and y. A category stays one label per row, never a run of dummies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -70,7 +71,10 @@ class Encoder:
         for row in self._computed:
             values = _product(self._terms[row], rows)
             dense[row] = 1.0 if values is None else values
-        groups = [Group(_labels(term, rows), _product(term, rows)) for term in self.design.grouped]
+        groups = [
+            Group(joint_labels(categories(term), rows), _product(term, rows))
+            for term in self.design.grouped
+        ]
         return ModelMatrix(dense, groups)
 
     def encode_complete(self, rows: Rows) -> ModelMatrix:
@@ -103,8 +107,8 @@ def _product(term: Term, rows: Rows) -> Floats | None:
         return reduce(np.multiply, factors) if factors else None
 
 
-def _labels(term: Term, rows: Rows) -> Texts:
-    labels = [rows.labels[name] for name in categories(term)]
+def joint_labels(columns: Sequence[str], rows: Rows) -> Texts:
+    labels = [rows.labels[name] for name in columns]
     return labels[0] if len(labels) == 1 else pc.binary_join_element_wise(*labels, JOINT)
 
 

@@ -1,28 +1,21 @@
 """Decides which rows are used."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from linfit.arrays import Ints, Mask, Texts
+from linfit.arrays import Ints, Mask
 from linfit.data.rows import Rows
 from linfit.design.expressions import evaluate
+from linfit.design.labels import is_missing_label
 from linfit.design.spec import ModelSpec
 from linfit.errors import DataError
-
-MISSING_LABELS = ("", "NA", "N/A", "n/a", "null", "NULL")
-
-
-def is_missing_label(labels: Texts, extra: Sequence[str] = ()) -> Mask:
-    return np.asarray(pc.is_in(labels, pa.array([*MISSING_LABELS, *extra])))
 
 
 class Gaps(NamedTuple):
     dropped: int  # rows
     counts: Ints  # of missing values, in each of the spec's `gap_columns`
+    rows: Mask | None = None  # those that were dropped
 
 
 class Screen:
@@ -55,7 +48,7 @@ class Screen:
             rows = rows.take(np.flatnonzero(kept))
         if counts[~self.required].any():
             rows = rows.filled(self.fills)
-        return rows, Gaps(int(dropped.sum()), counts)
+        return rows, Gaps(int(dropped.sum()), counts, dropped)
 
     def _refuse(self, gaps: Mask, rows: Rows) -> None:
         if self.policy == "error":

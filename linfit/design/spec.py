@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from linfit.data.columns import Column, Names, unique_names
 from linfit.data.dataset import Dataset
 from linfit.data.rows import Selection
+from linfit.design.condition import parse_condition
 from linfit.design.expressions import Expression, columns_in
 from linfit.design.formula import Formula
 from linfit.design.terms import Design, Term, Variable, columns_of
@@ -30,6 +31,8 @@ class ModelSpec:
     design: Design
     selection: Selection
     clusters: Sequence[str]
+    by: Sequence[str]
+    baselines: Mapping[str, str]
     row_feature: str | None  # the name of the row's number, where that is the only feature
     missing: Missing
     na: Sequence[str]
@@ -70,7 +73,10 @@ class _Chooser:
         self.dropped = {column.name for column in self.names.find_all(options.drop)}
         self.categorical = {column.name for column in self.names.find_all(options.categorical)}
         self.absorbed = [column.name for column in self.names.find_all(options.absorb)]
-        self.categorical.update(self.absorbed)
+        self.by = [column.name for column in self.names.find_all(options.by)]
+        self.baselines = {self.names.find(n).name: level for n, level in options.baseline.items()}
+        self.categorical.update(self.absorbed, self.baselines)
+        self.dropped.update(self.by)
         self.notices: list[Notice] = []
         self.judged: set[str] = set()  # the columns whose kinds have decided anything
         self.coded: set[str] = set()  # those of whole numbers that are categories by default
@@ -87,7 +93,7 @@ class _Chooser:
             target = formula.target()
             defaults = self.defaults(target, weights) if formula.uses_defaults else []
             self.coded -= set(formula.named)
-            terms = formula.terms(defaults)
+            terms = formula.terms(defaults, self.categorical)
             terms = [term for term in terms if self.dropped.isdisjoint(columns_of(term))]
         terms = [term for term in terms if term or not options.no_intercept]
         if effects := [(Variable(name, categorical=True),) for name in self.absorbed]:
@@ -104,11 +110,16 @@ class _Chooser:
         self.judged.update(numbers)
         clusters = [column.name for column in self.names.find_all(options.cluster)]
         require(len(clusters) <= 2, "--cluster takes one column, or two for two-way clustering.")
-        labels = list(dict.fromkeys([*design.label_features, *clusters]))
+        labels = list(dict.fromkeys([*design.label_features, *clusters, *self.by]))
+        for name in self.baselines.keys() - set(design.label_features):
+            raise UsageError(f"--baseline: {name} is not a category in the model.")
+        where = parse_condition(options.where, self.dataset.columns)
         return ModelSpec(
             design=design,
-            selection=Selection(numbers, labels, self.dataset.guesses(self.judged)),
+            selection=Selection(numbers, labels, self.dataset.guesses(self.judged), where),
             clusters=clusters,
+            by=self.by,
+            baselines=self.baselines,
             row_feature=self.row_feature,
             missing=options.missing,
             na=self.given.reading.na,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from linfit.design.expressions import Expression, columns_in, describe
+from linfit.design.expressions import POWER, Expression, columns_in, describe, tests_in
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Variable:
     def name(self) -> str:
         if self.power == 1:
             return describe(self.source)
-        return f"{describe(self.source, 4)}^{self.power}"
+        return f"{describe(self.source, POWER + 1)}^{self.power}"
 
 
 Term = tuple[Variable, ...]  # the empty product is the intercept
@@ -62,10 +62,10 @@ class Design:
 
     def matches(self, other: "Design") -> bool:
         """Whether the two make the same X and y, centres included."""
-        return other is self or (other == self and other._centres == self._centres)
+        return other is self or (other == self and other.centres == self.centres)
 
     @cached_property
-    def _centres(self) -> list[float]:
+    def centres(self) -> list[float]:
         return [v.centre for term in (*self.terms, (self.target,)) for v in term]
 
     @cached_property
@@ -84,7 +84,11 @@ class Design:
 
     @cached_property
     def label_features(self) -> list[str]:
-        return list(dict.fromkeys(name for term in self.grouped for name in categories(term)))
+        sources = [self.target.source, self.weights, *(v.source for t in self.terms for v in t)]
+        tested = (t.column for s in sources if not isinstance(s, str) for t in tests_in(s))
+        return list(
+            dict.fromkeys([*(n for term in self.grouped for n in categories(term)), *tested])
+        )
 
     @cached_property
     def response_columns(self) -> list[str]:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
+from linfit.accumulate.column_stats import ColumnStats
 from linfit.arrays import Ints, Texts
 from linfit.data.texts import end_to_end
 from linfit.design.centring import is_linear
+from linfit.design.condition import excluded_notice
 from linfit.design.expressions import Expression
-from linfit.design.labels import number_labels
-from linfit.design.screening import is_missing_label
+from linfit.design.labels import is_missing_label, number_labels
+from linfit.design.spec import ModelSpec
 from linfit.design.terms import term_name
 from linfit.fitting.regression import Regression
 from linfit.notices import Notice, count, listing, note, option, warning
@@ -19,13 +21,18 @@ _WARN_ABOVE_SHARE_DROPPED = 0.05
 
 
 def data_notices(regression: Regression) -> list[Notice]:
+    read = reading_notices(regression.spec, regression.stats.columns)
+    return [*read, *_hidden_total(regression), *_levels(regression)]
+
+
+def reading_notices(spec: ModelSpec, stats: ColumnStats) -> list[Notice]:
+    excluded = excluded_notice(stats.findings.excluded)
     return [
-        *regression.stats.columns.notices,
-        *regression.spec.notices,
-        *_gaps(regression),
-        *_missing_codes(regression),
-        *_hidden_total(regression),
-        *_levels(regression),
+        *stats.notices,
+        *spec.notices,
+        *excluded,
+        *_gaps(spec, stats),
+        *_missing_codes(spec, stats),
     ]
 
 
@@ -34,9 +41,9 @@ def _by_column(names: list[str], counts: Ints) -> str:
     return listing([f"{names[j]} ({counts[j]:,})" for j in worst], 6)
 
 
-def _gaps(regression: Regression) -> Iterator[Notice]:
-    stats, names = regression.stats.columns, regression.spec.gap_columns
-    filled = np.array([name in regression.spec.design.fills for name in names], bool)
+def _gaps(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
+    names = spec.gap_columns
+    filled = np.array([name in spec.design.fills for name in names], bool)
     if stats.dropped:
         share = stats.dropped / (stats.dropped + stats.used)
         lacking = stats.gaps * ~filled
@@ -45,8 +52,9 @@ def _gaps(regression: Regression) -> Iterator[Notice]:
             f"Dropped {count(stats.dropped, 'row')} ({share:.1%}) with missing values: "
             f"{_by_column(names, lacking)}."
         )
-        if worst not in regression.spec.design.response_columns:
-            fill = "--missing mean or " if worst in regression.spec.number_columns else ""
+        features = {*spec.design.number_features, *spec.design.label_features}
+        if worst in features - set(spec.design.response_columns) and len(features) > 1:
+            fill = "--missing mean or " if worst in spec.number_columns else ""
             message += f" To keep more, use {fill}{option('--drop', worst)}."
         yield (warning if share > _WARN_ABOVE_SHARE_DROPPED else note)("rows-dropped", message)
     if (stats.gaps * filled).any():
@@ -54,8 +62,7 @@ def _gaps(regression: Regression) -> Iterator[Notice]:
         yield note("values-filled", f"Filled missing values with the column's mean: {columns}.")
 
 
-def _missing_codes(regression: Regression) -> Iterator[Notice]:
-    stats = regression.stats.columns
+def _missing_codes(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
     for sign, near, far in (1, stats.bottom, stats.top), (-1, stats.top, stats.bottom):
         gap, span = near.next - near.least, -far.least - near.next
         only_negative = (sign > 0) & (near.next >= 0) & (near.least != far.least)
@@ -69,7 +76,7 @@ def _missing_codes(regression: Regression) -> Iterator[Notice]:
             yield warning(
                 "possible-missing-code",
                 f"{text} recurs apart from the other values in "
-                f"{_by_column(regression.spec.number_columns, counts)}, and was fitted as a "
+                f"{_by_column(spec.number_columns, counts)}, and was fitted as a "
                 f"number. If it means missing, use {option('--na', text)}.",
             )
 

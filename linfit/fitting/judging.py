@@ -79,6 +79,7 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         rows_used=problem.rows,
         rows_dropped=regression.stats.columns.dropped,
         rank=rank,
+        level=options.inference.level,
         redundant=[layout.names[listed.start + column] for column in left_out],
         absorbed=_absorbed(regression) or None,
         within_r2=within_r2(solved, goodness.squared_error) if regression.spec.absorbed else None,

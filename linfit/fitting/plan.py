@@ -9,11 +9,11 @@ import numpy as np
 from linfit.accumulate.stats import Accumulation
 from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
-from linfit.design.terms import Term, categories, numeric_part
+from linfit.design.terms import Design, Term, categories, numeric_part
 from linfit.errors import DataError, UsageError
 from linfit.linalg.gram import LargeTerms
 from linfit.notices import count, listing
-from linfit.options import FitOptions, SolverOptions, require
+from linfit.options import FitOptions, InferenceOptions, SolverOptions, require
 from linfit.solver.conjugate_gradient import ConjugateGradient
 from linfit.solver.descent import DEFAULT_ITERATIONS
 from linfit.solver.elimination import Elimination
@@ -52,6 +52,10 @@ class Plan:
     LIFT_CELLS = 30_000_000
     # Beyond this many folds, count the rows first: one fold for each row needs no folds at all.
     MANY_FOLDS = 20
+    # So few groups take under a second one at a time, in extended precision.
+    FEW_GROUPS = 100
+    # Each group in a batch has this many columns squared, summed without BLAS.
+    BATCHED_COLUMNS = 16
     # Folds are only compared and scored, for which a few digits do.
     FOLD_ITERATIONS, FOLD_TOLERANCE = 2000, 1e-5
 
@@ -173,6 +177,15 @@ class Plan:
             return Route(NormalEquation(), True)
         rough = SolverOptions(iterations=self.FOLD_ITERATIONS, tol=self.FOLD_TOLERANCE)
         return replace(self.descent(layout, rough), screens=())
+
+    def can_batch(self, design: Design) -> bool:
+        """Whether groups can be solved together, from their dense products alone."""
+        options = self.options
+        is_plain = options.inference == InferenceOptions(level=options.inference.level)
+        is_plain &= options.solver.method != "gd" and not options.solver.steers_descent
+        is_plain &= not options.is_robust and options.folds == 1 and options.model.missing != "mean"
+        is_plain &= not options.penalty.lasso
+        return is_plain and not design.grouped and 0 < len(design.dense) <= self.BATCHED_COLUMNS
 
     def check(self, columns: int) -> None:
         """Refuse what cannot be done with this many columns, or with more."""

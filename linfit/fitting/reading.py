@@ -1,23 +1,27 @@
 """The readings that make sufficient statistics: the first, and a more precise one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.means import feature_means
 from linfit.accumulate.opening import look_at_opening
-from linfit.accumulate.passes import Runner
-from linfit.accumulate.settling import settled
+from linfit.accumulate.passes import Result, Runner
+from linfit.accumulate.settling import gather_evidence, settled
 from linfit.accumulate.stats import Accumulation, SufficientStats, accumulate
 from linfit.data.evidence import Findings
 from linfit.design.centring import centred, curved_sources, is_linear, round_centres, shiftable
-from linfit.design.expressions import Expression
+from linfit.design.condition import Where
+from linfit.design.expressions import Expression, tests_in
 from linfit.design.spec import ModelSpec, specify
-from linfit.errors import DataError
+from linfit.errors import DataError, Misread
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import SMALLEST_SQUARE, Regression
-from linfit.notices import listing
+from linfit.notices import excerpt, listing, suggestion
+from linfit.options import FitOptions
 from linfit.solver.problem import Problem
 
 _OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose digits
@@ -25,8 +29,39 @@ _OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose dig
 
 def read(runner: Runner, plan: Plan) -> tuple[Runner, Regression]:
     """The statistics, and the runner for the dataset as the whole of it proved to be."""
-    runner, (spec, how, stats) = settled(runner, partial(_first_reading, plan))
+    runner, (spec, how, stats) = settled_reading(
+        runner, plan.options, partial(_first_reading, plan)
+    )
     return runner, _checked(runner, spec, how, stats)
+
+
+def settled_reading(
+    runner: Runner, options: FitOptions, attempt: Callable[[Runner], tuple[Result, Findings]]
+) -> tuple[Runner, Result]:
+    return settled(runner, attempt, options.model.where)
+
+
+def read_spec(runner: Runner, plan: Plan, spec: ModelSpec) -> Regression:
+    """For columns whose reading is settled already."""
+    return read_again(runner, *prepare(runner, plan, spec))
+
+
+def check_matched(runner: Runner, spec: ModelSpec, stats: ColumnStats) -> None:
+    """Under --where, the rows that are left may be none, or may leave a column empty."""
+    if not isinstance(where := spec.selection.where, Where) or stats.used:
+        return
+    if stats.dropped:
+        name = spec.gap_columns[stats.gaps.argmax()]
+        raise Misread(f"Every row that meets --where lacks a value, most often in {name}.", name)
+    tests, hints = list(tests_in(where.expression)), ""
+    if tests and runner.dataset.can_reread():
+        evidence = gather_evidence(runner, [test.column for test in tests]).evidence
+        for test in tests:
+            found = (e.sample.to_pylist() for (_, n), e in evidence.items() if n == test.column)
+            known = [level for levels in found for level in levels]
+            for level in set(test.levels) - set(known):
+                hints += f" {test.column} is never {excerpt(level)}. {suggestion(level, known)}"
+    raise DataError(f"No row of {runner.dataset.name} meets --where.{hints}")
 
 
 def _first_reading(
@@ -34,6 +69,7 @@ def _first_reading(
 ) -> tuple[tuple[ModelSpec, Accumulation, SufficientStats], Findings]:
     spec, how = prepare(runner, plan, specify(runner.dataset, plan.options))
     stats = accumulate(runner, spec, how)
+    check_matched(runner, spec, stats.columns)
     return (replace(spec, selection=spec.unwatched), how, stats), stats.columns.findings
 
 

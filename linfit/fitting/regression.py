@@ -38,7 +38,10 @@ class Regression:
     def of(spec: ModelSpec, how: Accumulation, stats: SufficientStats) -> "Regression":
         labels = [levels.labels for levels in stats.total.levels]
         return Regression(
-            spec, how, stats, *lay_out(spec.design, labels, spec.keeps_all_levels, spec.na)
+            spec,
+            how,
+            stats,
+            *lay_out(spec.design, labels, spec.keeps_all_levels, spec.na, spec.baselines),
         )
 
     @cached_property

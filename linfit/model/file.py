@@ -1,6 +1,7 @@
 """The model file: JSON that holds no training rows, and from which nothing is ever run."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -11,9 +12,11 @@ import pyarrow as pa
 from linfit.arrays import Floats
 from linfit.data.source import Source, read_errors
 from linfit.design.layout import ColumnLayout
+from linfit.design.matrix import JOINT
 from linfit.design.terms import Design, numeric_part
 from linfit.errors import ModelError
 from linfit.model.results import Facts, Fit, Input, Recipe
+from linfit.notices import Notice
 
 FORMAT, VERSION = "linfit-model", 2
 _MOST_NULLS = 5000  # past this many terms, a table of nothing but nulls is left empty
@@ -42,7 +45,35 @@ class _Stored(Facts):
     recipe: _StoredRecipe
 
 
+@dataclass(frozen=True)
+class StoredGroups:
+    by: list[str]
+    labels: list[str]
+    members: list[Fit | str]
+    notices: list[Notice]
+
+
 def dump(fit: Fit, timed: bool = True) -> bytes:
+    return _as_json(fields_of(fit, timed))
+
+
+def dump_groups(
+    by: list[str], labels: list[str], members: Iterable[Fit | str], notices: list[Notice]
+) -> bytes:
+    groups = [
+        {"key": dict(zip(by, label.split(JOINT)))}
+        | ({"rows_used": 0, "error": fit} if isinstance(fit, str) else fields_of(fit, timed=False))
+        for label, fit in zip(labels, members)
+    ]
+    return _as_json({"by": by, "groups": groups, "notices": notices})
+
+
+def _as_json(document: dict[str, Any]) -> bytes:
+    whole = {"format": FORMAT, "version": VERSION, **document}
+    return orjson.dumps(whole, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def fields_of(fit: Fit, timed: bool) -> dict[str, Any]:
     recipe, layout = fit.recipe, fit.recipe.layout
 
     def by_term(values: Floats | None) -> dict[str, float] | None:
@@ -54,9 +85,7 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
     facts = {field.name: getattr(fit, field.name) for field in fields(Facts)}
     if not timed:
         del facts["seconds"]
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
+    return {
         "target": fit.target,
         "method": fit.method,
         **{
@@ -84,38 +113,52 @@ def dump(fit: Fit, timed: bool = True) -> bytes:
             }.items()
         },
     }
-    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def _by_rows(matrix: Floats | None) -> Floats | None:
     return None if matrix is None else np.ascontiguousarray(matrix)
 
 
-def load(source: Source) -> Fit:
+def load(source: Source) -> Fit | StoredGroups:
     from pydantic import TypeAdapter, ValidationError
 
     document = _document(source)
     try:
-        return _restore(TypeAdapter(_Stored).validate_python(document))
+        validate = TypeAdapter(_Stored).validate_python
+        if "groups" not in document:
+            return _restore(validate(document))
+        by = TypeAdapter(list[str]).validate_python(document["by"])
+        labels = [JOINT.join(group["key"][name] for name in by) for group in document["groups"]]
+        members = [
+            str(g["error"]) if "error" in g else _restore(validate(g)) for g in document["groups"]
+        ]
+        if not by or len(set(labels)) < len(labels) or all(isinstance(m, str) for m in members):
+            raise ValueError("its groups are not those of a model")
+        notices = TypeAdapter(list[Notice]).validate_python(document["notices"])
+        return StoredGroups(by, labels, members, notices)
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc'][:4]))}: {first['msg'].lower()}"
-    except (ValueError, IndexError) as error:
+    except (ValueError, LookupError, TypeError) as error:
         problem = str(error)
     raise ModelError(f"{source.name} is a damaged model ({problem}). Fit and save it again.")
+
+
+def looks_like_json(start: bytes) -> bool:
+    """In any encoding that JSON may have. PowerShell saves what is piped to it as UTF-16."""
+    return start.decode(json.detect_encoding(start), "ignore").lstrip().startswith("{")
 
 
 def _document(source: Source) -> dict[str, Any]:
     how = "`linfit fit FILE -o model.json` or `--format json` makes one"
     with source.open() as (stream, _), read_errors(source.name):
         # A data file given by mistake may be huge, so look before reading it all.
-        text = stream.read(1024).removeprefix(b"\xef\xbb\xbf")
-        if not text.lstrip().startswith(b"{"):
+        if not looks_like_json(text := stream.read(1024)):
             problem = "is not a linfit model" if text else "is empty, where a model should be"
             raise ModelError(f"{source.name} {problem}. The model comes first; {how}.")
         text += stream.read()
     try:
-        document: dict[str, Any] = orjson.loads(text)
+        document: dict[str, Any] = orjson.loads(text.decode(json.detect_encoding(text), "replace"))
     except orjson.JSONDecodeError as error:
         raise ModelError(
             f"{source.name}, line {error.lineno:,}: the model is damaged or cut short. "

@@ -1,9 +1,9 @@
 """Predicts blocks of new rows, and counts those that cannot be trusted."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from linfit.data.dataset import Reading
 from linfit.data.formats import sources_of
 from linfit.data.rows import Block, Rows, Selection
 from linfit.data.source import Source
+from linfit.design.condition import excluded_notice, parse_condition
 from linfit.design.expressions import columns_in, describe, evaluate
 from linfit.errors import DataError
 from linfit.model.new_data import open_new
-from linfit.model.predictor import Cause, Predicted, Predictor, cause_notices
-from linfit.model.results import Fit
+from linfit.model.predictor import Cause, Predicted, cause_notices, own_units
+from linfit.model.results import Fit, Input
 from linfit.notices import Notice, distinct, note, warning
 from linfit.options import PredictOptions
 from linfit.system.parallel import in_parallel
@@ -42,23 +43,37 @@ class Score:
     rows: int
 
 
+class RowPredictor(Protocol):
+    def predict(self, rows: Rows) -> Predicted: ...
+
+
 class Prediction:
     """A stream of predictions. Its notices are complete once the stream has been read."""
 
-    def __init__(self, fit: Fit, data: Any, options: PredictOptions, scoring: bool = False) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        by: Sequence[str],
+        predictor: Callable[[list[str], PredictOptions], RowPredictor],
+        data: Any,
+        options: PredictOptions,
+        scoring: bool = False,
+    ) -> None:
         self.fit, self.options = fit, options
         self._reading = replace(options.reading, na=[*fit.recipe.na, *options.reading.na])
-        design = fit.recipe.layout.design
-        numbers = list(design.number_features)
-        if options.interval == "prediction":
+        design, keys = fit.recipe.layout.design, [Input(name, "text") for name in by]
+        self._recipe = replace(fit.recipe, inputs=[*fit.recipe.inputs, *keys])
+        self._target, self._undo = own_units(design.target.source)
+        numbers = [] if options.inverse else list(design.number_features)
+        if options.interval == "prediction" and not options.inverse:
             numbers += columns_in(design.weights)
-        if scoring:
+        if scoring or options.residuals or options.inverse:
             numbers += columns_in(design.target.source)
-        self._selection = Selection(
-            list(dict.fromkeys(numbers)), design.label_features, verbatim=fit.recipe.verbatim_levels
-        )
-        self._predictor = Predictor(fit, list(self._selection.numbers), options)
+        labels, verbatim = [*design.label_features, *by], fit.recipe.verbatim_levels
+        self._selection = Selection(list(dict.fromkeys(numbers)), labels, verbatim=verbatim)
+        self._predictor = predictor(list(self._selection.numbers), options)
         self._notices: list[Notice] = []
+        self._excluded = 0
         self._counts: Counter[Cause] = Counter()
         self._examples: dict[Cause, str] = {}
         first, *self._rest = sources_of(data)
@@ -66,43 +81,61 @@ class Prediction:
 
         columns = self.first.columns
         self.passed = columns if options.keep is None else Names(columns).find_all(options.keep)
-        added = [options.name or f"predicted_{describe(self._predictor.target)}"]
+        unknown = design.number_features[0] if options.inverse else describe(self._target)
+        added = [options.name or f"predicted_{unknown}"]
         added += ["lower", "upper"] if options.interval else []
+        added += ["residual"] if options.residuals else []
         added += ["notes"] if options.notes else []
         taken = [column.name for column in self.passed]
         self.added_names = unique_names([*taken, *added])[len(taken) :]
 
     def _open(self, source: Source) -> Reading:
         needed = dict.fromkeys(self._selection.columns)
-        return open_new(source, self.fit.recipe, needed, self._reading)
+        return open_new(source, self._recipe, needed, self._reading)
 
-    def batches(self, render: Callable[[Batch], Rendered]) -> Iterator[Rendered]:
-        """Each block's predictions, in order. `render` runs on the same threads."""
+    def batches(
+        self, render: Callable[[Batch], Rendered], passing: bool = False
+    ) -> Iterator[Rendered]:
+        """Each block's predictions, in order. `render` runs on the same threads.
+
+        If it is `passing` the input's cells through, their columns are read too.
+        """
+        passed = [column.name for column in self.passed if passing]
 
         def blocks() -> Iterator[tuple[Reading, Block]]:
             for index in range(len(self._rest) + 1):
                 source = self._open(self._rest[index - 1]) if index else self.first
-                yield from ((source, block) for block in source.blocks(self._selection))
+                where = parse_condition(self.options.where, source.columns)
+                selection = replace(self._selection, where=where, passed=passed)
+                yield from ((source, block) for block in source.blocks(selection))
 
         def process(item: tuple[Reading, Block]) -> tuple[Rendered, Predicted, Rows]:
             rows = item[1].read()
             predicted = self._predictor.predict(rows)
-            added = dict(zip(self.added_names, predicted.columns))
+            columns = list(predicted.columns)
+            if self.options.residuals:
+                columns.append(evaluate(self._target, rows) - columns[0])
+            columns += [predicted.notes()] if self.options.notes else []
+            added = dict(zip(self.added_names, columns))
             return render(Batch(*item, rows, added)), predicted, rows
 
+        matched = 0
         for rendered, predicted, rows in in_parallel(process, blocks()):
+            self._excluded, matched = self._excluded + rows.findings.excluded, matched + len(rows)
             self._notices = distinct([*self._notices, *rows.notices])
             self._counts.update(predicted.counts)
             for cause, first_row in predicted.first_rows.items():
                 if cause not in self._examples:
                     self._examples[cause] = predicted.example(cause, first_row)
             yield rendered
+        if self._excluded and not matched:
+            raise DataError(f"No row of {self.first.file.name} meets --where.")
 
     def score(self) -> Score:
         """Unweighted, in the units of the predictions, over the rows that have both values."""
 
         def totals(batch: Batch) -> Floats:
-            actual = evaluate(self._predictor.target, batch.rows)
+            actual = evaluate(self._target, batch.rows)
             errors = actual - batch.added[self.added_names[0]]
             actual, errors = actual[np.isfinite(errors)], errors[np.isfinite(errors)]
             mean = np.clip(actual.mean(), actual.min(), actual.max()) if len(actual) else 0.0
@@ -120,12 +153,13 @@ class Prediction:
 
     def notices(self) -> list[Notice]:
         notices = [notice for notice in self._notices if notice.code != "no-header"]
+        notices += excluded_notice(self._excluded)
         if not self.fit.converged:
             notices.append(warning("not-converged", "This model's descent had not converged."))
-        if self._predictor.undo:
+        if self._undo and not self.options.inverse:
             message = (
                 f"The model fits {self.fit.target}, and predictions are turned back into "
-                f"{describe(self._predictor.target)}. They are typical values, not means."
+                f"{describe(self._target)}. They are typical values, not means."
             )
             notices.append(note("back-transformed", message))
         return [*notices, *cause_notices(self._counts, self._examples)]

@@ -1,13 +1,13 @@
 """The arithmetic of prediction for one block, and the causes for doubting a row."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfit.arrays import Floats, Mask
+from linfit.arrays import Floats, Ints, Mask
 from linfit.data.rows import Rows
 from linfit.design.expressions import Call, Expression, evaluate
 from linfit.design.layout import UNSEEN, CodedMatrix
@@ -22,12 +22,14 @@ from linfit.options import PredictOptions
 _UNDO: dict[str, Callable[[Floats], Floats]] = {
     "log": np.exp,
     "log10": lambda values: 10.0**values,
+    "log1p": np.expm1,
     "sqrt": lambda values: np.square(values.clip(0)),
 }
 # For each kind of cause: its notice, and how a row's cause reads.
 _KINDS: dict[str, tuple[str, str]] = {
     "missing": ("unpredicted", "missing {}"),
     "unseen": ("unpredicted", "unseen level of {}"),
+    "group": ("unpredicted", "no model for its {}"),
     "undefined": ("unpredicted", "a term is undefined or too large"),
     "filled": ("values-filled", "mean used for {}"),
     "ignored": ("unseen-level", "unseen level of {} taken as 0"),
@@ -60,9 +62,12 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True)
 class Predicted:
-    columns: list[Any]  # the prediction, then any limits and notes
+    columns: list[Floats]  # the prediction, then any limits
     causes: dict[Cause, Mask]
     example: Callable[[Cause, int], str]
+
+    def notes(self) -> Any:
+        return _notes(self.causes, len(self.columns[0]))
 
     @cached_property
     def first_rows(self) -> dict[Cause, int]:
@@ -77,27 +82,47 @@ class Predicted:
         return {cause: int(np.count_nonzero(rows)) for cause, rows in affected.items()}
 
 
+def own_units(target: Expression) -> tuple[Expression, Callable[[Floats], Floats] | None]:
+    """What predictions are of, and how fitted values are turned back into that."""
+    if isinstance(target, Call) and target.function in _UNDO:
+        return target.arguments[0], _UNDO[target.function]
+    return target, None
+
+
+def check_intervals(fit: Fit) -> None:
+    if fit.recipe.covariance_root is None or not fit.df:
+        raise UsageError(f"This model has no intervals: {_why_no_intervals(fit)}.")
+
+
 class Predictor:
-    def __init__(self, fit: Fit, columns: list[str], options: PredictOptions) -> None:
+    def __init__(
+        self, fit: Fit, columns: list[str], options: PredictOptions, others: Sequence[Fit] = ()
+    ) -> None:
+        """`others` have the same numeric columns, and each row says which model is its own."""
         self.fit, self.options, self.columns = fit, options, columns
         self.recipe, self.design = fit.recipe, fit.recipe.layout.design
-        self.target: Expression = self.design.target.source
-        self.undo = None
-        if isinstance(self.target, Call) and self.target.function in _UNDO:
-            self.undo, self.target = _UNDO[self.target.function], self.target.arguments[0]
+        self.undo = own_units(self.design.target.source)[1]
         self._encoder = Encoder(self.design, columns, with_target=False)
-        inputs = {column.name: column for column in self.recipe.inputs}
-        features = [inputs[name] for name in self.design.number_features]  # first in `columns`
-        self._ranges = np.array([[f.low, f.high] for f in features], float).reshape(-1, 2).T
+        features, recipes = self.design.number_features, [one.recipe for one in (fit, *others)]
+        spans = [{c.name: (c.low, c.high) for c in recipe.inputs} for recipe in recipes]
+        ranges = np.array([[own[name] for name in features] for own in spans], float)
+        self._ranges = ranges.reshape(len(recipes), -1, 2).T  # features are first in `columns`
+        self._phis = np.column_stack([recipe.phi for recipe in recipes]) if others else None
         self._fills = np.array([self.design.fills.get(name, np.nan) for name in columns])
-        if options.interval and (self.recipe.covariance_root is None or not fit.df):
-            raise UsageError(f"This model has no intervals: {_why_no_intervals(fit)}.")
 
-    def predict(self, rows: Rows) -> Predicted:
-        causes, rows = self._screen(rows)
+    def predict(self, rows: Rows, models: Ints | None = None) -> Predicted:
+        causes, rows = self._screen(
+            rows, self._ranges if self._phis is None else self._ranges[..., models]
+        )
         with np.errstate(all="ignore"):
             coded = self.recipe.layout.coded(self._encoder.encode(rows))
-            centre = coded.fitted(self.recipe.phi) + self.design.target.centre
+            if self._phis is None:
+                centre = coded.fitted(self.recipe.phi)
+            else:
+                centre = (coded.matrix.dense[-len(self._phis) :] * self._phis[:, models]).sum(
+                    axis=0
+                )
+            centre += self.design.target.centre
             for term, places in zip(self.design.grouped, coded.level_columns):
                 kind = (
                     "ignored"
@@ -117,17 +142,16 @@ class Predictor:
         for cause in (cause for cause in causes if _KINDS[cause.kind][0] != "unpredicted"):
             causes[cause] = causes[cause] & ~lost
         causes = {cause: mask for cause, mask in causes.items() if mask.any()}
-        added: list[Any] = [np.where(lost, np.nan, column) for column in columns]
-        if self.options.notes:
-            added.append(_notes(causes, len(rows)))
+        added: list[Floats] = [np.where(lost, np.nan, column) for column in columns]
         return Predicted(added, causes, lambda cause, row: self._example(cause, coded, row))
 
-    def _screen(self, rows: Rows) -> tuple[dict[Cause, Mask], Rows]:
+    def _screen(self, rows: Rows, ranges: Floats) -> tuple[dict[Cause, Mask], Rows]:
         """Missing and extrapolated numbers, and the rows with means filled in."""
-        (low, high), causes = self._ranges, {}
+        (low, high), causes = ranges, {}
         values = rows.values[: len(low)]
         least, most = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
-        for j in np.flatnonzero(~((least >= low) & (most <= high))):  # a NaN lands here too
+        is_within = (least >= low.max(axis=1)) & (most <= high.min(axis=1))  # and has no NaN
+        for j in np.flatnonzero(~is_within):
             kind = "missing" if np.isnan(self._fills[j]) else "filled"
             causes[Cause(kind, self.columns[j])] = np.isnan(values[j])
             causes[Cause("outside", self.columns[j])] = (values[j] < low[j]) | (values[j] > high[j])

@@ -32,25 +32,26 @@ class Facts:
     bic: float | None = None
     target: str
     method: Literal["normal", "gd"]
-    method_reason: str | None  # if --method auto chose it
+    method_reason: str | None = None  # if --method auto chose it
     rows_used: int
     rows_dropped: int
     rank: int | None
-    redundant: list[str]
+    redundant: list[str] = field(default_factory=list)
     ridge: float
-    se: str  # classic, hc0 to hc3, hac, or cluster
+    se: str = "classic"  # or hc0 to hc3, hac, or cluster
     clusters: dict[str, int] | None = None  # how many each column has
     lags: int | None = None
     absorbed: dict[str, int] | None = None  # how many levels each column has
     within_r2: float | None = None
     df: int | None  # degrees of freedom for t
-    rule: str | None  # of descent
-    iterations: int | None
-    converged: bool
-    cost_history: list[float] | None
-    cost_steps: list[int] | None
-    cv: Validation | None
-    notices: list[Notice]
+    level: float = 0.95  # of the limits
+    rule: str | None = None  # of descent
+    iterations: int | None = None
+    converged: bool = True
+    cost_history: list[float] | None = None
+    cost_steps: list[int] | None = None
+    cv: Validation | None = None
+    notices: list[Notice] = field(default_factory=list)
     seconds: dict[str, float] | None = None
 
 
@@ -115,7 +116,7 @@ class Fit(Facts):
     coefficients: Floats = field(repr=False)  # θ
     std_errors: Floats | None = field(repr=False)  # its standard errors; NaN for a redundant term
     scaled_coefficients: Floats | None = field(
-        repr=False
+        default=None, repr=False
     )  # θ on the textbook rule's scaled features
 
     @property
@@ -126,4 +127,4 @@ class Fit(Facts):
 
     def columns(self) -> dict[str, Floats]:
         """θ, its standard error, t, p and limits. NaN is undefined."""
-        return coefficient_table(self.coefficients, self.std_errors, self.df)
+        return coefficient_table(self.coefficients, self.std_errors, self.df, self.level)

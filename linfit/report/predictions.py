@@ -72,7 +72,7 @@ class Writer:
                 quoted(inert(pa.array([n])), self.separator) for n in self.prediction.added_names
             ]
             yield lines([*passed, *added], self.separator)
-        yield from self.prediction.batches(self._csv_rows)
+        yield from self.prediction.batches(self._csv_rows, passing=True)
 
     def _csv_rows(self, batch: Batch) -> bytes:
         if isinstance(batch.block, CsvBlock) and self._passes_whole(batch.source.file):
@@ -98,7 +98,7 @@ class Writer:
             return json_objects(dict(zip(keys, [*self._cells(batch), *batch.added.values()])))
 
         joint = b"[\n"
-        for text in filter(None, self.prediction.batches(render)):
+        for text in filter(None, self.prediction.batches(render, passing=True)):
             yield joint + text
             joint = b",\n"
         yield b"\n]\n" if joint == b",\n" else b"[]\n"
@@ -113,7 +113,7 @@ class Writer:
         headers = [*self.titles, *self.prediction.added_names]
         numbers = [j for j in range(len(self.titles), len(headers)) if headers[j] != "notes"]
         begun = False
-        for rows in self.prediction.batches(self._readable):
+        for rows in self.prediction.batches(self._readable, passing=True):
             if upright and len(rows) == 1 and not begun:
                 aligned = [] if self.prediction.options.notes else [1]
                 yield Table("", list(zip(headers, rows[0])), numbers=aligned)

@@ -61,6 +61,34 @@ def test_the_answer_is_the_local_one(running, parts, options):
         assert (remote.ridge, remote.cv.rmse) == pytest.approx((local.ridge, local.cv.rmse), 1e-11)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"features": "x", "by": "firm", "where": "z > 45"},
+        {"features": "x,h", "by": "g", "se": "hc1"},
+        {"features": "x", "absorb": "firm,g", "cluster": "firm,h", "weights": "w"},
+        {"features": "x", "se": "hac"},
+    ],
+)
+def test_groups_and_panels_in_each_format(running, tmp_path, options):
+    frame = survey(rows=1500)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_parquet(tmp_path / "parts", partition_cols=["h"])
+    for path in tmp_path / "a.csv", tmp_path / "parts":
+        local, remote = (
+            linfit.fit(path, target="y", scheduler=s, **options) for s in (None, running.client)
+        )
+        assert_allclose(remote.table.iloc[:, :2], local.table.iloc[:, :2], 1e-10)
+
+
+def test_the_whole_file_decides_on_workers_too(running, write):
+    rows = (f"F{i % 11_000};{i % 7}{',5' * (i > 20_000)};{i % 5}\n" for i in range(22_000))
+    path = write("firm;x;y\n" + "".join(rows))
+    remote = linfit.fit(path, scheduler=running.client)
+    assert remote.rank == 11_001
+    assert remote.theta["x"] == pytest.approx(linfit.fit(path).theta["x"])
+
+
 def test_rows_are_numbered_across_parts(running, write):
     path = write("y\n" + "".join(f"{3 * row + 1}\n" for row in range(1, 9000)))
     assert_allclose(linfit.fit(path, scheduler=running.client).theta, [1, 3])

@@ -150,7 +150,7 @@ def test_headers_quotes_and_overrides(text, options, table):
         (b"PK\x03\x04\x14\0", "workbook"),
         ('{"a":1,"b":2}\n{"a":2,"b":3}\n', "is JSON"),
         ("x,y\n1,2,\n3,4,\n5,6,NA\n7,8,\n", "line 4: 3 fields"),
-        (b"PAR1\x15\x04", "Parquet"),
+        (b"PAR1\x15\x04", "Parquet file that is damaged"),
         (bytes(range(256)), "binary"),
         ("Lab 1,5\nLab 2,7\n", "--sep , or --sep space"),
         (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),

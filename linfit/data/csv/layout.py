@@ -19,9 +19,6 @@ MAX_COLUMNS = 500_000
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # of two that fit equally, the rarer in text wins
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an old Excel workbook",
-    b"PAR1\x15": "a Parquet file",
     b"ARROW1\0": "an Arrow (Feather) file",
     b"SQLite format 3\0": "an SQLite database",
     b"%PDF-": "a PDF document",
@@ -63,6 +60,7 @@ def find_encoding(name: str, head: bytes, whole: bool) -> str:
     if not whole:  # cut where no character of UTF-8 or UTF-16 is split
         head = head[: (max(head.rfind(b"\n"), head.rfind(b"\r")) + 1) // 2 * 2] or head
     kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
+    kind = "a tar archive" if head[257:262] == b"ustar" and b"\0" in head[:257] else kind
     if kind:
         raise DataError(f"{name} is {kind}, not CSV text. Export or save the table as CSV.")
     # With no chunk to score, the first encoding that decodes wins. Scores take some UTF-8 for

@@ -82,9 +82,9 @@ def as_csv(columns: Mapping[str, Any]) -> bytes:
     def cells(values: Any) -> Texts:
         if isinstance(values, np.ndarray):
             return number_cells(values)
-        array = pa.array(values)
+        array = values if isinstance(values, pa.Array) else pa.array(values)
         texts = inert(array) if pa.types.is_string(array.type) else array.cast(pa.string())
         return quoted(texts.fill_null(""), ",")
 
-    header = ",".join(columns).encode() + b"\n"
+    header = ",".join(cells(list(columns)).to_pylist()).encode() + b"\n"
     return header + bytes(lines([cells(values) for values in columns.values()], ","))

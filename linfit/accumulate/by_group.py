@@ -1,0 +1,141 @@
+"""One pass for very many groups: each group's dense cross products, as rows of a few arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.passes import Pass, Runner
+from linfit.arrays import Floats, Ints, Texts
+from linfit.data.rows import Rows
+from linfit.design.encoding import Numbering
+from linfit.design.expressions import evaluate
+from linfit.design.labels import number_labels
+from linfit.design.matrix import Encoder, joint_labels
+from linfit.design.screening import Screen
+from linfit.design.spec import ModelSpec
+
+_BACKLOG_BYTES = 40 << 20  # of rows, summed together so that each group has many
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """The last axis is the group."""
+
+    keys: Texts
+    counts: Floats  # rows used, rows dropped, and Σ log w
+    origins: Floats  # (d, groups): what each column was shifted by. It is the group's own
+    products: Floats  # (d, d, groups)
+    extremes: Floats  # each numeric column's least value, then its greatest negated
+
+
+@dataclass(frozen=True)
+class _Rows:
+    keys: Texts
+    dropped: Texts  # the keys of those rows
+    dense: Floats
+    values: Floats
+    weights: Floats | None
+
+
+@dataclass(frozen=True)
+class Groups:
+    columns: ColumnStats  # of all the groups together
+    part: GroupSums | _Rows
+
+
+def sum_groups(
+    runner: Runner, spec: ModelSpec, with_products: bool
+) -> tuple[ColumnStats, GroupSums]:
+    encoder = Encoder(spec.design, spec.number_columns, with_target=True) if with_products else None
+    job, merge = (
+        partial(_block, spec, Screen(spec), encoder),
+        partial(_merge, spec.design.has_intercept),
+    )
+    total = runner.run(Pass(spec.selection, job, merge, size=_size, backlog=_BACKLOG_BYTES))
+    assert isinstance(total.part, GroupSums)
+    return total.columns, total.part
+
+
+def _size(groups: Groups) -> tuple[int, int]:
+    part = groups.part
+    return (part.dense.nbytes + part.keys.nbytes if isinstance(part, _Rows) else 0), 0
+
+
+def _block(
+    spec: ModelSpec, screen: Screen, encoder: Encoder | None, read: Rows, numbering: Numbering
+) -> Groups:
+    numbering(len(read))
+    rows, gaps = screen.apply(read)
+    keys, nothing = joint_labels(spec.by, rows), np.empty((0, len(rows)))
+    dropped = joint_labels(spec.by, read).filter(gaps.rows) if gaps.dropped else keys[:0]
+    part = _Rows(keys, dropped, nothing, nothing, None)
+    if encoder:  # a value that is undefined spoils its own group's sums, and no other's
+        weights = None if spec.design.weights is None else evaluate(spec.design.weights, rows)
+        part = _Rows(keys, dropped, encoder.encode(rows).dense[1:], rows.values, weights)
+    return Groups(ColumnStats.of(rows, gaps), part)
+
+
+def _merge(is_shifted: bool, parts: Sequence[Groups]) -> Groups:
+    sums = [groups.part for groups in parts if isinstance(groups.part, GroupSums)]
+    with np.errstate(all="ignore"):
+        if rows := [groups.part for groups in parts if isinstance(groups.part, _Rows)]:
+            sums.append(_summed(rows, is_shifted))
+        return Groups(ColumnStats.merge([groups.columns for groups in parts]), _combined(sums))
+
+
+def _summed(parts: Sequence[_Rows], is_shifted: bool) -> GroupSums:
+    used = sum(len(part.keys) for part in parts)
+    codes, keys = number_labels(
+        pa.concat_arrays([p.keys for p in parts] + [p.dropped for p in parts])
+    )
+    size, codes, dropped = len(keys), codes[:used].astype(np.intp), codes[used:]
+    weights = None
+    if parts[0].weights is not None:
+        weights = np.concatenate([part.weights for part in parts if part.weights is not None])
+    width, dense = len(parts[0].dense) + 1, np.hstack([part.dense for part in parts])
+    origins, products = np.zeros((width, size)), np.zeros((width, width, size))
+    for origin, column in zip(origins[1:], dense if is_shifted else ()):
+        origin[codes] = column  # any of the group's own values will do
+        column -= origin[codes]
+    for j, column in enumerate(dense, 1):
+        weighted = column if weights is None else column * weights
+        products[0, j] = products[j, 0] = np.bincount(codes, weighted, size)
+        for k, other in enumerate(dense[:j], 1):
+            products[k, j] = products[j, k] = np.bincount(codes, weighted * other, size)
+    counts = np.zeros((3, size))
+    counts[:2] = np.bincount(codes, minlength=size), np.bincount(dropped, minlength=size)
+    products[0, 0] = counts[0] if weights is None else np.bincount(codes, weights, size)
+    counts[2] = 0 if weights is None else np.bincount(codes, np.log(weights), size)
+    low, high = (np.full((len(parts[0].values), size), sign * np.inf) for sign in (1, -1))
+    for part, own in zip(parts, np.split(codes, np.cumsum([len(p.keys) for p in parts]))):
+        for j, column in enumerate(part.values):
+            np.minimum.at(low[j], own, column)
+            np.maximum.at(high[j], own, column)
+    return GroupSums(keys, counts, origins, products, np.vstack([low, -high]))
+
+
+def _combined(parts: Sequence[GroupSums]) -> GroupSums:
+    if len(parts) == 1:
+        return parts[0]
+    codes, keys = number_labels(pa.concat_arrays([part.keys for part in parts]))
+    positions: list[Ints] = np.split(codes, np.cumsum([len(part.keys) for part in parts]))
+    first = parts[0]
+    counts, origins, products, extremes = (
+        np.zeros((*array.shape[:-1], len(keys)))
+        for array in (first.counts, first.origins, first.products, first.extremes)
+    )
+    extremes += np.inf
+    for part, at in zip(parts, positions):
+        is_new = counts[0, at] == 0
+        origins[:, at[is_new]] = part.origins[:, is_new]
+        # About another origin, x becomes x + δ·1, and the ones are column 0.
+        shift = part.origins - origins[:, at]
+        moved = part.products + shift[:, None] * part.products[0]
+        products[..., at] += moved + moved[:, :1] * shift
+        counts[:, at] += part.counts
+        extremes[:, at] = np.minimum(extremes[:, at], part.extremes)
+    return GroupSums(keys, counts, origins, products, extremes)

@@ -1,0 +1,72 @@
+"""Parquet files, streamed a batch at a time, and only the columns in use."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from linfit.data.columnar import ColumnarFile, Fetch
+from linfit.data.source import Source, read_errors
+from linfit.errors import DataError
+from linfit.options import ReadOptions
+
+_BUFFER_BYTES = 1 << 18  # for each column, in place of its whole chunk
+_SPAN_ROWS = 500_000
+
+
+class Parquet(ColumnarFile):
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._source, self._copy = source, None
+        with source.open() as (stream, raw), read_errors(source.name):
+            if stream is not raw or not raw.seekable():  # its index is at its end
+                self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+                shutil.copyfileobj(stream, self._copy)
+        with self._opened() as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            self._starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
+            # pandas saves an index that has no name as one more column.
+            fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
+        self._keys = {k: v for k, v in source.keys.items() if k not in (f.name for f in fields)}
+        self._fields = [*self._keys, *(field.name for field in fields)]
+        types = [pa.string()] * len(self._keys) + [field.type for field in fields]
+        super().__init__(source.name, self._fields, types, options)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with self._source.open() as (_, raw):
+            try:
+                yield pq.ParquetFile(self._copy or raw, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            except (pa.ArrowException, OSError) as error:
+                raise DataError(
+                    f"{self._source.name} is a Parquet file that is damaged, cut short or "
+                    f"encrypted ({str(error).split('. ')[0].strip()}). Get a good, plain copy."
+                ) from None
+
+    def batches(
+        self, names: Sequence[str], rows: int, span: range | None
+    ) -> Iterator[tuple[int, int, Callable[[], Fetch]]]:
+        fields = dict(zip(self.names, self._fields))
+        wanted = [fields[name] for name in names if fields[name] not in self._keys]
+        span = range(len(self._starts) - 1) if span is None else span
+
+        def load(batch: Any) -> Fetch:
+            keys = {key: pa.repeat(value, len(batch)) for key, value in self._keys.items()}
+            return lambda name: keys[fields[name]] if fields[name] in keys else batch[fields[name]]
+
+        with self._opened() as file:
+            for group in span:  # one at a time, or Arrow keeps them all
+                start = self._starts[group]
+                for batch in file.iter_batches(rows, [group], wanted):
+                    yield start, len(batch), partial(load, batch)
+                    start += len(batch)
+
+    def spans(self, scanned: Sequence[Any]) -> Sequence[range]:
+        parts = np.array(self._starts[:-1]) // _SPAN_ROWS
+        cuts = [*np.unique(parts, return_index=True)[1].tolist(), len(parts)]
+        return [range(first, last) for first, last in zip(cuts, cuts[1:])]  # noqa: RUF007

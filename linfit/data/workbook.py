@@ -1,0 +1,115 @@
+"""Workbooks. A sheet is written out as CSV text, so that it follows the very same rules."""
+
+import csv
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from linfit.data.csv.file import CsvFile
+from linfit.data.source import Source, read_errors
+from linfit.errors import DataError, LinfitError
+from linfit.notices import excerpt, listing, note
+from linfit.options import ReadOptions
+
+# A sheet is held in memory whole, at some 100 bytes a cell.
+MAX_UNPACKED_BYTES, _MAX_CELLS = 500_000_000, 50_000_000
+_ROWS_SEEN = 200
+
+
+def open_workbook(source: Source, options: ReadOptions, known: Collection[str]) -> CsvFile:
+    with source.open() as (stream, _), read_errors(source.name):
+        content = io.BytesIO(stream.read(MAX_UNPACKED_BYTES + 1))
+    try:
+        _check_size(source.name, content)
+        with pd.ExcelFile(content, engine="calamine") as book:
+            names = list(map(str, book.sheet_names))
+            sheet = _named(source.name, names, options.sheet) or _first_table(book, names, known)
+            cells = _cells(book, sheet)
+    except (LinfitError, MemoryError):
+        raise
+    except Exception as error:  # calamine and zipfile have a class for each kind of damage
+        problem = "is a workbook that is damaged or cut short, or some other kind of archive"
+        if "password" in f"{type(error)} {error}".lower():
+            problem = "is an encrypted workbook"
+        raise DataError(f"{source.name} {problem}. Save a plain copy as xlsx or CSV.") from None
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in cells)
+    data = text.getvalue().encode()
+    as_csv = Source(f"{source.name}, sheet {sheet}", partial(io.BytesIO, data), len(data))
+    file = CsvFile.open(as_csv, replace(options, sep=",", encoding="utf-8"), known)
+    if options.sheet is None and len(names) > 1:
+        others = listing([name for name in names if name != sheet])
+        message = f"Read the sheet {sheet} of {source.name}. --sheet picks another: {others}."
+        file.layout.notices.append(note("sheet-chosen", message))
+    return file
+
+
+def _check_size(name: str, content: io.BytesIO) -> None:
+    size, cells = len(content.getbuffer()), 0
+    if zipfile.is_zipfile(content):
+        archive = zipfile.ZipFile(content)
+        size = sum(member.file_size for member in archive.infolist())
+        for member in (m for m in archive.namelist() if m.startswith("xl/worksheets/sheet")):
+            # One stray cell in a far corner makes a sheet that large.
+            corner = re.search(
+                rb'<dimension ref="\w+:([A-Z]+)(\d+)', archive.open(member).read(4096)
+            )
+            if corner:
+                width = sum((c - ord("@")) * 26**k for k, c in enumerate(corner[1][::-1]))
+                cells = max(cells, width * int(corner[2]))
+    content.seek(0)
+    if size > MAX_UNPACKED_BYTES or cells > _MAX_CELLS:
+        raise DataError(
+            f"{name} is too large for a workbook: the limit is {MAX_UNPACKED_BYTES / 1e6:.0f} MB "
+            f"unpacked, and {_MAX_CELLS:,} cells in a sheet. Save the sheet as CSV."
+        )
+
+
+def _named(file: str, names: list[str], sheet: str | int | None) -> str | None:
+    if sheet is None:
+        return None
+    ways = {str(j + 1): name for j, name in enumerate(names)}
+    ways |= {name.casefold(): name for name in names} | {name: name for name in names}
+    if found := ways.get(str(sheet)) or ways.get(str(sheet).casefold()):
+        return found
+    raise DataError(f"{file} has no sheet {excerpt(str(sheet))}. It has {listing(names, 20)}.")
+
+
+def _cells(book: pd.ExcelFile, sheet: str, rows: int | None = None) -> list[list[Any]]:
+    frame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=rows)
+    cells: list[list[Any]] = frame.to_numpy().tolist()
+    return cells
+
+
+def _first_table(book: pd.ExcelFile, names: list[str], known: Collection[str]) -> str:
+    """A cover sheet has text, and perhaps a few details such as `Year: 2024`."""
+    merits = {}
+    for name in names[: None if len(names) > 1 else 0]:
+        rows = [[c for c in row if c != ""] for row in _cells(book, name, _ROWS_SEEN)]
+        rows = [row for row in rows if row and not str(row[0]).endswith(":")]
+        valued = [row for row in rows if any(re.match(r"\W*\d", str(cell)) for cell in row)]
+        is_named = not known or any(cell in known for row in rows for cell in row)
+        merits[name] = (
+            is_named,
+            sum(len(row) > 1 for row in valued) > 1,
+            len(valued) > 1,
+            bool(rows),
+        )
+        if all(merits[name]):
+            break
+    return max(merits, key=merits.__getitem__, default=names[0])
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, datetime.timedelta):
+        return repr(cell / datetime.timedelta(days=1))
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    return str(cell)

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 from linfit.errors import DataError, LinfitError, LinfitWarning, ModelError, NoAnswer, UsageError
 
 if TYPE_CHECKING:
-    from linfit.api import Comparison, GroupedModel, Model, compare, fit, load, sweep
+    from linfit.api import (
+        Comparison,
+        GroupedModel,
+        Model,
+        ModelComparison,
+        compare,
+        compare_models,
+        fit,
+        load,
+        sweep,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,10 +26,12 @@ __all__ = [
     "LinfitError",
     "LinfitWarning",
     "Model",
+    "ModelComparison",
     "ModelError",
     "NoAnswer",
     "UsageError",
     "compare",
+    "compare_models",
     "fit",
     "load",
     "sweep",

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from linfit.accumulate.passes import Clock, Runner, Threads
+from linfit.data.columns import unique_names
 from linfit.data.formats import open_dataset, sources_of
 from linfit.data.source import Source
 from linfit.errors import UsageError
@@ -22,10 +23,21 @@ from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names
 from linfit.model import file
 from linfit.model.grouped import GroupedModel, Members
 from linfit.model.model import Data, Model, Path
+from linfit.model.side_by_side import ModelComparison, side_by_side
 from linfit.notices import pass_on
 from linfit.options import FitOptions, ReadOptions, from_keywords, require
 
-__all__ = ["Comparison", "GroupedModel", "Model", "compare", "fit", "load", "sweep"]
+__all__ = [
+    "Comparison",
+    "GroupedModel",
+    "Model",
+    "ModelComparison",
+    "compare",
+    "compare_models",
+    "fit",
+    "load",
+    "sweep",
+]
 
 
 @overload
@@ -67,6 +79,21 @@ def compare(
     with _runner(data, options.reading, keywords.get("scheduler")) as runner:
         result = comparison.compare(runner, replace(options, solver=given), rules)
     pass_on(result.notices, options.strict)
+    return result
+
+
+def compare_models(*models: Model | Path | Source) -> ModelComparison:
+    """Models or their files side by side, with a test for each neighbouring pair that is nested."""
+    require(models, "No model was given.")
+    sources = [m if isinstance(m, Model | Source) else Source.of(m) for m in models]
+    names = [f"model {j}" if isinstance(s, Model) else s.name for j, s in enumerate(sources, 1)]
+    loaded = {}
+    for name, source in zip(unique_names(names), sources):
+        if not isinstance(model := source if isinstance(source, Model) else load(source), Model):
+            raise UsageError(f"{name} has a model for each group, so it can only be shown alone.")
+        loaded[name] = model
+    result = side_by_side(loaded)
+    pass_on(result.notices)
     return result
 
 

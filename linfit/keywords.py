@@ -31,7 +31,7 @@ class _Solving(_Reading, total=False):
     features: Names | None
     drop: Names | None
     categorical: Names | None
-    degree: int | None
+    degree: int | Literal["auto"] | None
     formula: str | None
     no_intercept: bool
     weights: str | None
@@ -48,6 +48,7 @@ class _Solving(_Reading, total=False):
 
 
 class FitKeywords(_Solving, total=False):
+    lasso: float | Literal["auto"] | None
     method: Method
     alpha: float | None
     se: ErrorKind
@@ -56,6 +57,8 @@ class FitKeywords(_Solving, total=False):
     absorb: Names | None
     cluster: Names | None
     cv: int | None
+    anova: bool
+    outliers: int | None
 
 
 class GroupKeywords(FitKeywords, total=False):
@@ -73,6 +76,8 @@ class ScoreKeywords(_Reading, total=False):
 class PredictKeywords(_Reading, total=False):
     interval: Interval | None
     level: float
+    inverse: bool
+    residuals: bool
     notes: bool
     keep: Names | None
     name: str | None

@@ -18,6 +18,7 @@ Options = TypeVar("Options")
 
 MAX_DEGREE = 30
 _DEFAULT_FOLDS = 5
+_MOST_OUTLIERS = 10_000
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -124,7 +125,7 @@ class ModelOptions:
     features: Sequence[str] = ()
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
-    degree: int = 1
+    degree: int | Literal["auto"] = 1
     formula: str | None = None
     no_intercept: bool = False
     weights: str | None = None
@@ -147,8 +148,8 @@ class ModelOptions:
         _require_choice("missing", self.missing, Missing)
         _require_text(weights=self.weights, where=self.where, formula=self.formula)
         require(
-            _within(self.degree, 1, MAX_DEGREE, Integral),
-            f"--degree takes a whole number from 1 to {MAX_DEGREE}.",
+            self.degree == "auto" or _within(self.degree, 1, MAX_DEGREE, Integral),
+            f"--degree takes a whole number from 1 to {MAX_DEGREE}, or auto.",
         )
         require(
             self.formula is None or not (self.target or self.features or self.degree != 1),
@@ -163,14 +164,23 @@ class PenaltyOptions:
     standardize: bool = False
 
     def __post_init__(self) -> None:
+        for name, value in ("ridge", self.ridge), ("lasso", self.lasso):
+            message = f"--{name} takes a number from 0 to 1e200, or auto."
+            require(value == "auto" or _within(value, 0, 1e200), message)
         require(
-            self.ridge == "auto" or _within(self.ridge, 0, 1e200),
-            "--ridge takes a number from 0 to 1e200, or auto.",
+            (self.ridge, self.lasso) != ("auto", "auto"),
+            "Only one of --ridge and --lasso can be auto. Give the other a number.",
         )
+        _normalise(self, standardize=self.standardize or self.lasso != 0)
 
     @property
     def is_penalised(self) -> bool:
-        return self.ridge != 0
+        return self.ridge != 0 or self.lasso != 0
+
+    @property
+    def reports_scaled(self) -> bool:
+        """With no penalty to scale, --standardize asks for θ per standard deviation."""
+        return self.standardize and not self.is_penalised
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -219,9 +229,16 @@ class InferenceOptions:
     lags: int | None = None
     cv: int | None = None
     level: float = 0.95
+    anova: bool = False
+    outliers: int | None = None
 
     def __post_init__(self) -> None:
         _require_level(self.level)
+        require(
+            _within(self.outliers, 1, _MOST_OUTLIERS, Integral),
+            f"--outliers takes a whole number from 1 to {_MOST_OUTLIERS:,}. For every row, use "
+            "predict --residuals.",
+        )
         require(_within(self.lags, 0, kind=Integral), "--lags takes a whole number from 0.")
         require(self.lags is None or self.se == "hac", "--lags belongs to --se hac. Add that.")
         _normalise(self, lags=self.lags and int(self.lags))
@@ -244,8 +261,9 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         require(
-            not (self.is_robust and self.penalty.is_penalised),
-            "A ridge fit has no standard errors, so --se and --cluster cannot apply to it.",
+            not (self.needs_errors and self.penalty.is_penalised),
+            "A fit with --ridge or --lasso has no standard errors, so --se, --cluster, --anova "
+            "and --outliers cannot apply to it.",
         )
         require(
             not self.model.cluster or self.inference.se in ("classic", "hc1"),
@@ -258,6 +276,14 @@ class FitOptions:
             "descent, name the columns in --categorical.",
         )
 
+        require(
+            not self.penalty.lasso or self.solver == SolverOptions(),
+            "--lasso has a solver of its own, so --method and descent's options cannot apply.",
+        )
+        require(
+            not (self.penalty.lasso and self.model.absorb),
+            "--lasso cannot run beside --absorb. Name those columns in --categorical.",
+        )
         require(not (self.model.by and self.plot), "Plots are of one fit. Use --where, not --by.")
 
     @property
@@ -265,8 +291,17 @@ class FitOptions:
         return self.inference.se != "classic" or bool(self.model.cluster)
 
     @property
+    def needs_errors(self) -> bool:
+        return self.is_robust or self.inference.anova or bool(self.inference.outliers)
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether cross-validation chooses a setting."""
+        return "auto" in (self.penalty.ridge, self.penalty.lasso, self.model.degree)
+
+    @property
     def folds(self) -> int:
-        return self.inference.cv or (_DEFAULT_FOLDS if self.penalty.ridge == "auto" else 1)
+        return self.inference.cv or (_DEFAULT_FOLDS if self.is_tuned else 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -288,6 +323,7 @@ class PredictOptions:
         if self.interval is not None:
             _require_choice("interval", self.interval, Interval)
         _require_text(name=self.name, where=self.where)
+        require(not (self.inverse and self.residuals), "Give --inverse or --residuals, not both.")
         _require_level(self.level)
 
 

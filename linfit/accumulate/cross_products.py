@@ -1,7 +1,7 @@
 """What a fit needs to know of any number of rows: XᵀX, Xᵀy and yᵀy. They merge by adding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import combinations
 
@@ -47,6 +47,15 @@ class CrossProducts:
     levels: list[Levels]
     crosses: Crosses
     exact: bool  # whether sums are kept in extended precision
+
+    def among(self, columns: Ints) -> "CrossProducts":
+        """With only some of the dense columns."""
+        return replace(
+            self,
+            dense=None if self.dense is None else self.dense[:, columns[:, None], columns],
+            held=[batch[columns] for batch in self.held],
+            levels=[replace(levels, sums=levels.sums[:, columns]) for levels in self.levels],
+        )
 
     def sizes(self) -> tuple[int, int]:
         """The bytes that merging adds up, and those that it must sort through."""

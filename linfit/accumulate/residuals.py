@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from linfit.accumulate.passes import Pass, Result, Runner, weightless
-from linfit.accumulate.sampling import fold_of
+from linfit.accumulate.sampling import Dealing
 from linfit.arrays import Floats, Ints
 from linfit.data.rows import Rows
 from linfit.design.encoding import BlockEncoder, EncodedBlock, Numbering
@@ -63,18 +63,19 @@ def _squared_error(phi: Floats, block: EncodedBlock, x: CodedMatrix) -> Floats:
     return np.asarray((block.matrix.weight * x.residuals(phi) ** 2).sum())
 
 
-def held_out_errors(rows: TrainingRows, trained: dict[int, Floats], folds: int) -> Floats:
+def held_out_errors(rows: TrainingRows, trained: dict[int, Floats], dealing: Dealing) -> Floats:
     """Σw·e² and Σw over the rows that can be scored, and the count of the rest.
 
     Each fold has φ and then its probes, as columns.
     """
-    return rows.reduce(partial(_held_out_errors, trained, folds), add_arrays, numbered=True)
+    job = partial(_held_out_errors, trained, dealing)
+    return rows.reduce(job, add_arrays, numbered=dealing.needs_numbers)
 
 
 def _held_out_errors(
-    trained: dict[int, Floats], folds: int, block: EncodedBlock, x: CodedMatrix
+    trained: dict[int, Floats], dealing: Dealing, block: EncodedBlock, x: CodedMatrix
 ) -> Floats:
-    fold, errors = fold_of(block.numbers, folds), np.full(len(block.matrix), np.nan)
+    fold, errors = dealing.of(block), np.full(len(block.matrix), np.nan)
     for index, columns in trained.items():
         rows = np.flatnonzero(fold == index)
         product = x.times(columns, rows)

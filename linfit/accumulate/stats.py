@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Runner
-from linfit.accumulate.sampling import RowSample, fold_of
+from linfit.accumulate.sampling import Dealing, checksums
+from linfit.arrays import Hashes
 from linfit.data.rows import Rows
 from linfit.design.encoding import BlockEncoder, EncodedBlock, Numbering
 from linfit.design.spec import ModelSpec
@@ -23,8 +24,8 @@ class Accumulation:
 
     exact: bool = True  # in extended precision
     hold_rows: bool = False  # keep the dense columns themselves, in place of their products
-    folds: int = 1
-    sample: bool = False  # keep some rows to plot
+    linear_shifts: bool = False  # leave powers and products unshifted
+    dealing: Dealing = field(default_factory=Dealing)
 
 
 @dataclass(frozen=True)
@@ -32,25 +33,24 @@ class SufficientStats:
     design: Design  # with the centres by which its columns were shifted
     folds: tuple[CrossProducts, ...]
     columns: ColumnStats
-    sample: RowSample | None = None
+    checksums: Hashes
     seconds: float = 0.0  # spent on the products, summed over threads
 
     @staticmethod
     def of(block: EncodedBlock, design: Design, how: Accumulation) -> "SufficientStats":
         matrices = [block.matrix]
-        if how.folds > 1:
-            fold = fold_of(block.numbers, how.folds)
-            order = np.argsort(fold.astype(np.min_scalar_type(how.folds)), kind="stable")
-            ends = np.cumsum(np.bincount(fold, minlength=how.folds))
+        if (count := how.dealing.folds) > 1:
+            fold = how.dealing.of(block)
+            order = np.argsort(fold.astype(np.min_scalar_type(count)), kind="stable")
+            ends = np.cumsum(np.bincount(fold, minlength=count))
             matrices = [block.matrix.take(members) for members in np.split(order, ends[:-1])]
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # overflow is reported once, from the total
             folds = tuple(cross_products(x, how.exact, how.hold_rows) for x in matrices)
         seconds = time.perf_counter() - start
-        sample = RowSample.of(block.rows, block.numbers) if how.sample else None
-        return SufficientStats(
-            design, folds, ColumnStats.of(block.rows, block.gaps), sample, seconds
-        )
+        columns = ColumnStats.of(block.rows, block.gaps)
+        sums = checksums(block.rows, design.response_columns)
+        return SufficientStats(design, folds, columns, sums, seconds)
 
     @staticmethod
     def merge(parts: Sequence["SufficientStats"]) -> "SufficientStats":
@@ -59,12 +59,11 @@ class SufficientStats:
             raise ValueError("statistics of different terms or centres cannot be merged")
         with np.errstate(all="ignore"):
             folds = tuple(map(merge, zip(*(part.folds for part in parts), strict=True)))
-        samples = [part.sample for part in parts if part.sample]
         return SufficientStats(
             design=design,
             folds=folds,
             columns=ColumnStats.merge([part.columns for part in parts]),
-            sample=RowSample.merge(samples) if samples else None,
+            checksums=np.sum([part.checksums for part in parts], axis=0),
             seconds=sum(part.seconds for part in parts),
         )
 
@@ -79,7 +78,7 @@ class SufficientStats:
 
 def accumulate(runner: Runner, spec: ModelSpec, how: Accumulation) -> SufficientStats:
     encoder = BlockEncoder(spec)
-    is_numbered = how.folds > 1 or how.sample or spec.row_feature
+    is_numbered = how.dealing.needs_numbers or spec.row_feature
     job = partial(_block_stats, encoder, spec.design, how)
     count = encoder.usable if is_numbered else None
     return runner.run(

@@ -1,6 +1,8 @@
 """linfit compare"""
 
+import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from linfit.cli import options as shared
@@ -8,25 +10,32 @@ from linfit.cli.options import Files, Format
 from linfit.cli.startup import loading
 from linfit.cli.streams import Plotting, data_files, nothing_piped, show, showing_progress
 from linfit.errors import DataError
-from linfit.notices import enforce
+from linfit.notices import Notice, enforce
 from linfit.options import require
 
-EXAMPLES = ("linfit compare houses.csv --alpha 0.01 --alpha 0.3 --plot", "linfit compare")
+EXAMPLES = (
+    "linfit compare houses.csv --alpha 0.01 --alpha 0.3 --plot",
+    "linfit compare small.json large.json",
+    "linfit compare",
+)
 
 
 @shared.takes(shared.MODEL, shared.COMPARING, shared.READING, shared.OUTPUT, shared.PLOTS)
 def compare(files: Files = None, **options: Any) -> None:
-    """Run the normal equation and gradient descent side by side.
+    """Put the normal equation and gradient descent side by side, or saved models.
 
     With no data, time both on generated data, to show where descent overtakes on this machine.
     """
     format: Format = options.pop("format") or "table"
     plotting = Plotting(options.pop("plot"), options.pop("save_plot"))
-    plotting.check(files or ["-"])
+    plotting.check(files or ["-"], format)
     strict, sweep = options.pop("strict"), options.pop("sweep")
+    needs_data = any(value not in (None, False, "auto") for value in options.values())
     if sweep or (not files and nothing_piped()):
-        needs_data = files or any(value not in (None, False, "auto") for value in options.values())
-        require(not needs_data, "The sweep makes its own data. Those options need a CSV file.")
+        require(
+            not (files or needs_data),
+            "The sweep makes its own data. Those options need a CSV file.",
+        )
         _sweep(format, plotting)
         return
     if not files and not sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
@@ -34,24 +43,48 @@ def compare(files: Files = None, **options: Any) -> None:
 
     with loading():
         from linfit import api
-    from linfit.report.charts import comparison_charts
+    from linfit.data.source import Source
+    from linfit.model.file import holds_model
     from linfit.report.compare import comparison_document
+    from linfit.report.descent_charts import comparison_charts
 
-    with showing_progress():
-        result = api.compare(data_files(files, EXAMPLES[0]), **shared.given(options))
-    show(comparison_document(result), format)
-    plotting.draw(lambda: comparison_charts(result), format)
+    inputs: list[Any] = data_files(files, EXAMPLES[0])
+    if options["scheduler"] is None and not os.path.isdir(inputs[0]):
+        inputs[0] = Source.of(inputs[0])  # a pipe can be looked at only through this
+    if isinstance(inputs[0], Source) and holds_model(inputs[0]):
+        require(
+            not (needs_data or plotting.wanted),
+            "Saved models are shown as they were fitted, so only --format and --strict apply.",
+        )
+        notices = _saved(inputs, format)
+    else:
+        with showing_progress():
+            result = api.compare(inputs, plot=plotting.wanted, **shared.given(options))
+        plotting.show(comparison_document(result), format, lambda: comparison_charts(result))
+        notices = result.notices
     if strict:
-        enforce(result.notices)
+        enforce(notices)
+
+
+def _saved(inputs: list[Any], format: Format) -> Sequence[Notice]:
+    from linfit import api
+    from linfit.report.groups import groups_document
+    from linfit.report.models import models_document
+
+    if len(inputs) == 1 and isinstance(model := api.load(inputs[0]), api.GroupedModel):
+        document = groups_document(model)
+    else:
+        document = models_document(api.compare_models(*inputs))
+    show(document, format)
+    return document.notices
 
 
 def _sweep(format: Format, plotting: Plotting) -> None:
     with loading():
         from linfit import api
-    from linfit.report.charts import sweep_charts
     from linfit.report.compare import sweep_document
+    from linfit.report.descent_charts import sweep_charts
 
     with showing_progress():
         result = api.sweep()
-    show(sweep_document(result), format)
-    plotting.draw(lambda: sweep_charts(result), format)
+    plotting.show(sweep_document(result), format, lambda: sweep_charts(result))

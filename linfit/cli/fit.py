@@ -1,5 +1,6 @@
 """linfit fit"""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +39,11 @@ def fit(files: Files = None, **options: Any) -> None:
     output: Path | None = options.pop("output")
     format: Format = options.pop("format") or "table"
     plotting = Plotting(options.pop("plot"), options.pop("save_plot"))
-    plotting.check(inputs)
+    plotting.check(inputs, format)
+    require(
+        format != "csv" or not (options["anova"] and options["outliers"]),
+        "CSV holds one table. Give --anova or --outliers, or use --format json for both.",
+    )
     if output:
         require(output != plotting.path, "-o and --save-plot need different files.")
         require(str(output) != "-", "To print the model, use --format json instead of -o -.")
@@ -52,6 +57,13 @@ def fit(files: Files = None, **options: Any) -> None:
         with showing_progress():
             model = api.fit(inputs, plot=plotting.wanted, **shared.given(options))
     except NoAnswer as failure:
+        from linfit.fitting.landscape import Diverged
+        from linfit.report.descent_charts import descent_charts
+
+        if isinstance(failure, Diverged) and failure.journey:
+            plotting.show(
+                None, format, partial(descent_charts, [failure.journey], failure.landscape)
+            )
         if failure.model:
             _show(failure.model, format, plotting)
         raise NoAnswer(f"{failure}{' No model was saved.' if output else ''}") from None
@@ -62,12 +74,11 @@ def fit(files: Files = None, **options: Any) -> None:
 
 def _show(model: "Model | GroupedModel", format: Format, plotting: Plotting) -> None:
     from linfit.model.grouped import GroupedModel
-    from linfit.report.charts import fit_charts
     from linfit.report.fit import fit_document
+    from linfit.report.fit_charts import fit_charts
     from linfit.report.groups import groups_document
 
     if isinstance(model, GroupedModel):
         show(groups_document(model), format)
-        return
-    show(fit_document(model), format)
-    plotting.draw(lambda: fit_charts(model), format)
+    else:
+        plotting.show(fit_document(model), format, lambda: fit_charts(model))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -10,7 +11,7 @@ import typer
 from linfit.errors import UsageError
 from linfit.options import ErrorKind, Interval, Method, Missing, require
 
-Format = Literal["table", "json", "csv", "markdown"]
+Format = Literal["table", "json", "csv", "markdown", "html", "latex"]
 Command = TypeVar("Command", bound=Callable[..., None])
 Group = dict[str, inspect.Parameter]
 
@@ -81,11 +82,9 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in result.keys() & {"target", "formula"}:
         require(len(result[name]) == 1, f"--{name} was given twice. A fit has one target.")
         result[name] = result[name][0]
-    try:
-        if result.get("ridge", "auto") != "auto":
-            result["ridge"] = float(result["ridge"])
-    except ValueError:
-        raise UsageError("--ridge takes a number of 0 or more, or auto.") from None
+    for name, kind in ("ridge", float), ("lasso", float), ("degree", int):
+        with suppress(KeyError, ValueError):  # auto stays text, and the options refuse other text
+            result[name] = kind(result[name])
     try:
         if "init" in result:
             result["init"] = [float(value) for value in result["init"].split(",")]
@@ -106,19 +105,22 @@ MODEL = _group(
     features=_option(Texts, "--features -x A,B", "The columns to predict from. Default: the rest."),
     drop=_option(Texts, "--drop A,B", "Columns to leave out."),
     categorical=_option(Texts, "--categorical A,B", "Columns to treat as categories."),
-    degree=_option(Whole, "--degree N", "Fit powers 1 to N of each numeric feature."),
+    degree=_option(Text, "--degree N", "Fit powers 1 to N of each numeric feature, or auto."),
     formula=_option(Texts, "--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
     baseline=_option(Texts, "--baseline COL=LEVEL", "A category's reference level. Repeatable."),
     no_intercept=_option(bool, "--no-intercept", "Fit through the origin.", False),
     weights=_option(Text, "--weights COL", "A column of weights, or arithmetic such as 1/sd^2."),
     ridge=_option(Text, "--ridge NUMBER", "The ridge penalty, or auto to cross-validate it."),
-    standardize=_option(bool, "--standardize", "Penalise numeric terms at unit variance.", False),
+    standardize=_option(
+        bool, "--standardize", "Penalise at unit variance, or show θ per SD.", False
+    ),
     missing=_option(
         Missing, "--missing HOW", "For missing values: auto, drop, mean or error.", "auto"
     ),
 )
 FIT_MODEL = _group(
     "Choosing the model",
+    lasso=_option(Text, "--lasso NUMBER", "The lasso penalty, which drops features; or auto."),
     by=_option(Texts, "--by A,B", "Fit each group of rows on its own."),
     absorb=_option(Texts, "--absorb A,B", "Fixed effects: categories to fit, but not to list."),
 )
@@ -152,12 +154,16 @@ JUDGING = _group(
     cluster=_option(Texts, "--cluster A,B", "Cluster the standard errors by one column or two."),
     level=_option(float, "--level P", "The coverage of θ's limits.", 0.95),
     cv=_option(Whole, "--cv K", "Cross-validate with K folds."),
+    anova=_option(bool, "--anova", "Test each term as a whole.", False),
+    outliers=_option(Whole, "--outliers N", "List the N rows that sway the fit most."),
 )
 PREDICTING = _group(
     "Predicting",
     at=_option(Texts, "--at NAME=VALUE", "Predict one row given here. Repeatable."),
     interval=_option(Interval | None, "--interval KIND", "Add confidence or prediction limits."),
     level=_option(float, "--level P", "The limits' coverage.", 0.95),
+    residuals=_option(bool, "--residuals", "Add the target less the prediction.", False),
+    inverse=_option(bool, "--inverse", "Predict the one feature from the target.", False),
     notes=_option(bool, "--notes", "Add a column with each row's causes for doubt.", False),
     keep=_option(Texts, "--keep A,B", "Pass only these columns through; '' for none."),
     name=_option(Text, "--name NAME", "The name of the prediction's column."),
@@ -180,12 +186,12 @@ READING = _group(
 )
 OUTPUT = _group(
     "Output",
-    format=_option(Format | None, "--format NAME", "table, json, csv or markdown."),
+    format=_option(Format | None, "--format NAME", "table, json, csv, markdown, html or latex."),
     strict=_option(bool, "--strict", "Fail with status 3 on any warning.", False),
 )
 PLOTS = _group(
     "Output",
-    plot=_option(bool, "--plot", "Draw plots in the terminal.", False),
+    plot=_option(bool, "--plot", "Draw plots in the terminal, or in the HTML.", False),
     save_plot=_option(File, "--save-plot FILE", "Save the plots as PNG, SVG or PDF."),
 )
 SAVE_MODEL = _group("Output", output=_option(File, "--output -o FILE", "Save the model as JSON."))

@@ -18,7 +18,7 @@ from linfit.cli.options import Format
 from linfit.notices import Notice
 from linfit.options import require
 from linfit.report.document import Document
-from linfit.report.render import markdown, plots, terminal
+from linfit.report.render import images, terminal, terminal_plots
 from linfit.report.table import NOTICE_STYLES, Table
 from linfit.report.text import printable, shown
 from linfit.system import progress
@@ -26,7 +26,7 @@ from linfit.system.signals import tidying
 from linfit.system.writing import check_output
 
 if TYPE_CHECKING:
-    from linfit.report.charts import Chart
+    from linfit.report.chart import Chart
 
 _QUIET_SECONDS = 0.7
 
@@ -78,22 +78,34 @@ def tell_notices(notices: Iterable[Notice]) -> None:
         tell(f"{notice.level} [{notice.code}]", notice.message, NOTICE_STYLES[notice.level])
 
 
-def show(document: Document, format: Format) -> None:
+def show(document: Document, format: Format, charts: Sequence["Chart"] = ()) -> None:
+    """The charts go into a page, or else to the terminal."""
+    if format in ("json", "csv", "latex"):
+        tell_notices(document.notices)
     if format in ("json", "csv"):
         from linfit.report.render.delimited import as_csv, as_json
 
-        tell_notices(document.notices)
         write(as_json(document.json()) if format == "json" else as_csv(document.records()))
     else:
-        show_tables(document.all_tables(), format)
+        show_tables(
+            document.tables() if format == "latex" else document.all_tables(), format, charts
+        )
     sys.stdout.flush()
+    if charts and format != "html":  # beside a machine format, they must not spoil the data
+        terminal_plots.show(charts, screen(stderr=format != "table"))
 
 
-def show_tables(tables: Iterable[Table], format: Format) -> None:
+def show_tables(tables: Iterable[Table], format: Format, charts: Sequence["Chart"] = ()) -> None:
     if format == "table":
         terminal.draw(tables, screen())
         return
-    for text in {"markdown": markdown.render}[format](tables):
+    from linfit.report.render import html, latex, markdown
+
+    if format == "html":
+        texts = html.render(tables, [(chart.title, images.as_svg(chart)) for chart in charts])
+    else:
+        texts = {"markdown": markdown.render, "latex": latex.render}[format](tables)
+    for text in texts:
         write(text.encode())
 
 
@@ -102,20 +114,27 @@ class Plotting:
     on_screen: bool
     path: Path | None
 
-    def check(self, inputs: Sequence[str]) -> None:
+    def check(self, inputs: Sequence[str], format: Format) -> None:
+        if self.on_screen and format == "html":
+            images.check_can_draw("--plot with --format html")
         if self.path:
-            plots.check_can_save(self.path)
+            images.check_can_save(self.path)
             check_output(self.path, inputs)
 
     @property
     def wanted(self) -> bool:
         return self.on_screen or self.path is not None
 
-    def draw(self, charts: Callable[[], list["Chart"]], format: Format) -> None:
-        if self.path:
-            plots.save(charts(), self.path)
-        if self.on_screen:  # beside a machine format, it must not spoil the data
-            plots.show(charts(), screen(stderr=format != "table"))
+    def show(
+        self, document: Document | None, format: Format, charts: Callable[[], list["Chart"]]
+    ) -> None:
+        drawn = charts() if self.wanted else []
+        if self.path:  # first, so that a closed pipe cannot lose it
+            images.save(drawn, self.path)
+        if document:
+            show(document, format, drawn if self.on_screen else [])
+        elif self.on_screen:
+            terminal_plots.show(drawn, screen(stderr=format != "table"))
 
 
 @contextmanager

@@ -50,10 +50,19 @@ class Origin:
     prefix: Any = "row "  # such as "houses.csv, line ", or an array with one for each row
     numbers: Callable[[Ints], Ints] = np.asarray  # of some rows: their lines, or a frame's labels
 
-    def location(self, row: int) -> str:
+    def _parts(self, row: int) -> tuple[str, int | str]:
         number = self.numbers(np.array([row])).tolist()[0]
         prefix = self.prefix if isinstance(self.prefix, str) else self.prefix[row]
+        return prefix, number if isinstance(number, int) else str(number)
+
+    def location(self, row: int) -> str:
+        prefix, number = self._parts(row)
         return f"{prefix}{number:,}" if isinstance(number, int) else f"{prefix}{number}"
+
+    def place(self, row: int) -> tuple[str, int | str]:
+        """The input's name, and the line."""
+        prefix, number = self._parts(row)
+        return prefix.rpartition(", ")[0], number
 
     def take(self, rows: Ints) -> "Origin":
         prefix = self.prefix if isinstance(self.prefix, str) else self.prefix[rows]

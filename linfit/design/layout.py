@@ -73,6 +73,10 @@ class ColumnLayout:
         """For each position, the index of its term."""
         return np.repeat(np.arange(len(self.design.terms)), np.diff(self.bounds))
 
+    @cached_property
+    def term_numbers(self) -> dict[Term, int]:
+        return {term: k for k, term in enumerate(self.design.terms)}
+
     def term_at(self, position: int) -> Term:
         return self.design.terms[int(self.owners[position])]
 

@@ -17,6 +17,7 @@ from linfit.errors import DataError, Misread, UsageError
 from linfit.notices import Notice, excerpt, listing, note, option
 from linfit.options import FitOptions, Missing, require
 
+_AUTO_DEGREE, _AUTO_TERMS = 10, 120  # more terms would not be summed in extended precision
 _EMPTY = "no values"
 _WEIGHS = "it sets the weights. To keep it, name the features with -x"
 _PRECISION = re.compile(
@@ -191,11 +192,14 @@ class _Chooser:
             reasons = "".join(f" {n.message}" for n in self.notices if n.code == "column-skipped")
             raise Misread(f"{self.dataset.name} has no usable feature besides the target.{reasons}")
         terms: list[Term] = [()]
+        if (degree := self.options.degree) == "auto":  # the highest to try
+            numeric = sum(not self.is_named_category(column) for column in features)
+            degree = min(max(_AUTO_TERMS // max(numeric, 1), 2), _AUTO_DEGREE)
         for column in features:
             if self.is_named_category(column):
                 terms.append((Variable(column.name, categorical=True),))
             else:
-                terms += [(Variable(column.name, p + 1),) for p in range(self.options.degree)]
+                terms += [(Variable(column.name, p + 1),) for p in range(degree)]
         return terms
 
     def defaults(self, target: Expression, weights: Expression | None) -> list[Column]:

@@ -13,10 +13,12 @@ from linfit.design.layout import ColumnLayout
 from linfit.fitting.convergence import why_diverged, why_not_converged
 from linfit.fitting.data_notices import data_notices
 from linfit.fitting.judging import solver_notices
-from linfit.fitting.plan import Plan
+from linfit.fitting.landscape import journey_of, landscape_of
+from linfit.fitting.plan import Method, Plan
 from linfit.fitting.reading import read
 from linfit.fitting.solving import Solved, solve
-from linfit.fitting.validation import choose_penalty
+from linfit.fitting.tuning import tune
+from linfit.model.results import Journey, Landscape
 from linfit.notices import Notice, count
 from linfit.options import FitOptions, SolverOptions
 from linfit.solver.error_estimate import scaled_error
@@ -29,7 +31,7 @@ _CLEAR_LEAD, _CLEAR_SECONDS = 1.5, 0.05  # a smaller lead could be noise, and no
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    method: Literal["normal", "gd"]
+    method: Method
     alpha: float | None = None
     status: Status | Literal["skipped"]
     layout: ColumnLayout = field(repr=False)
@@ -39,8 +41,15 @@ class Run:
     iterations: int | None = None
     digits: float | None = None  # of agreement with the normal equation
     problem: str | None = None  # why it gave no good answer
-    cost_steps: list[int] = field(default_factory=list, repr=False)
-    cost_history: list[float] = field(default_factory=list, repr=False)
+    journey: Journey | None = field(default=None, repr=False)
+
+    @property
+    def cost_steps(self) -> list[int]:
+        return self.journey.steps if self.journey else []
+
+    @property
+    def cost_history(self) -> list[float]:
+        return self.journey.costs if self.journey else []
 
     @property
     def theta(self) -> pd.Series | None:
@@ -50,9 +59,7 @@ class Run:
 
     @property
     def label(self) -> str:
-        if self.method == "normal":
-            return "normal"
-        return "gd" if self.alpha is None else f"gd α={self.alpha:g}"
+        return self.journey.label.removesuffix(" gradient") if self.journey else "normal"
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Comparison:
     notices: list[Notice]
     seconds: dict[str, float]  # of the shared work: reading, and the diagnosis
     rows_used: int
+    landscape: Landscape | None = field(default=None, repr=False)
 
 
 def digits_of_agreement(problem: Problem, reference: Solution, solution: Solution) -> float:
@@ -76,7 +84,8 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
     """
     plan, clock = Plan(options), runner.clock
     runner, regression = read(runner, plan)
-    penalty, chosen = choose_penalty(runner, regression, plan)
+    tuned = tune(runner, regression, plan)
+    regression, penalty = tuned.regression, tuned.penalty
     layout, forming = regression.layout, min(regression.stats.seconds / cores(), clock.reading)
     start, exact = clock.solving, None
     if isinstance(route := plan.normal(layout), str):
@@ -100,9 +109,10 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
     return Comparison(
         methods=runs,
         verdict=_verdict(runs, solved.route.full, bool(is_singular) and not penalty.is_penalised),
-        notices=[*data_notices(regression), *solver_notices(exact or solved), *chosen],
+        notices=[*data_notices(regression), *solver_notices(exact or solved), *tuned.notices],
         seconds={"read": clock.reading - forming, "diagnosis": diagnosis},
         rows_used=regression.stats.total.rows,
+        landscape=landscape_of(solved, not options.solver.no_scale) if options.plot else None,
     )
 
 
@@ -115,8 +125,7 @@ def _run(solved: Solved, rule: SolverOptions, seconds: float, exact: Solved | No
         seconds=seconds,
         layout=solved.regression.layout,
         iterations=solution.iterations,
-        cost_steps=trace.steps if trace else [],
-        cost_history=trace.costs if trace else [],
+        journey=journey_of(solution),
     )
     if solution.status == "diverged":
         return replace(run, problem=why_diverged(solution))
@@ -144,4 +153,8 @@ def _verdict(runs: list[Run], shares_factor: bool, is_singular: bool) -> str:
     if tuned.digits is not None and tuned.status == "converged":
         cause = ": some terms are redundant, so many θ have the same cost" if not_unique else ""
         lines[0] += f" The two methods agree to {tuned.digits:.0f} digits{cause}."
+    lines.append(
+        "Conjugate gradient is descent that picks its own step and momentum, and so needs about "
+        "one step for each feature at most. --alpha adds the textbook rule."
+    )
     return "\n".join([*lines, *(f"{run.label}: {run.problem}" for run in runs if run.problem)])

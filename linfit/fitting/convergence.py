@@ -33,6 +33,11 @@ def why_diverged(solution: Solution) -> str:
 
 
 def why_not_converged(solution: Solution, given: SolverOptions) -> str:
+    if solution.trace is None:
+        return (
+            f"The lasso misses its optimality conditions by {solution.distance:.2g} of λ, since "
+            "some terms are too nearly alike. Use a larger λ, or add a little --ridge."
+        )
     message = f"Descent has not converged after {count(solution.iterations or 0, 'step')}"
     if math.isfinite(solution.distance):
         message += f": θ is about {solution.distance:.2g} of its own size from the minimum"
@@ -41,6 +46,10 @@ def why_not_converged(solution: Solution, given: SolverOptions) -> str:
     if (trace := solution.trace) and trace.alpha and trace.largest_alpha:
         if trace.alpha < trace.largest_alpha / 4:
             fixes.append(f"--alpha {_good_alpha(trace.largest_alpha)}")
+        elif trace.overshoots:
+            bound = _rounded_down(trace.largest_alpha, 3)
+            message += f". α is so near its bound of {bound} that each step overshoots"
+            fixes.insert(0, f"a lower rate, such as --alpha {_good_alpha(trace.largest_alpha)}")
         if not trace.is_standardised:
             fixes.append("scaled features (without --no-scale)")
         last = "self-tuning descent (--method gd alone)"

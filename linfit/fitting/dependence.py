@@ -70,6 +70,7 @@ def _too_many(layout: ColumnLayout, rows: int, features: int, left_out: list[int
         names = listing([layout.name(position) for position in left_out])
         message += f": XᵀX has no inverse. Left out, with θ = 0: {names}"
     message += f". The fit says nothing about new rows. Add rows, {_fixes(layout, left_out)}"
+    message += " --lasso auto picks which features to delete."
     return warning("too-many-features", message)
 
 

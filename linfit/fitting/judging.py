@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from zlib import crc32
 
 import numpy as np
 
@@ -11,14 +13,17 @@ from linfit.fitting.absorbing import take_census, within_r2
 from linfit.fitting.convergence import descent_notices
 from linfit.fitting.data_notices import data_notices
 from linfit.fitting.dependence import dependence_notices, perfect_fit
+from linfit.fitting.outliers import examine
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
 from linfit.fitting.solving import Solved
+from linfit.fitting.term_tests import refit_without, spread_of
 from linfit.fitting.uncertainty import Estimator
-from linfit.fitting.validation import cross_validate
+from linfit.fitting.validation import cross_validate, overfit_notices
 from linfit.inference.collinearity import relation_probes
-from linfit.inference.covariance import Covariance
+from linfit.inference.covariance import Covariance, theta_root
 from linfit.inference.goodness import Goodness
+from linfit.model.anova import term_tests
 from linfit.model.model import Model
 from linfit.model.results import Input, Recipe
 from linfit.notices import Notice, note
@@ -30,6 +35,7 @@ from linfit.solver.redundancy import reported_theta
 # Σe² is a difference of sums. Below this share of them it has under 10 digits, by precision.
 _CANCELLED_ERROR = {True: 1e-12, False: 1e-6}
 _NEAR_MINIMUM = 0.01  # standard errors
+_UNEVEN_SPREADS = 100  # ridge then weighs on one term 10,000 times as much as on another
 _PERFECT = 1e-10  # of the target's spread
 
 
@@ -41,6 +47,11 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
     goodness, at_minimum = _goodness(rows, solved)
     listed, census = layout.listed, None
     rank = len(problem) if problem.is_penalised else factor.rank if factor else None
+    if problem.l1 is not None:
+        rank = (
+            int(np.count_nonzero(solution.phi.high[problem.has_intercept :]))
+            + problem.has_intercept
+        )
     if factor and goodness.parameters and regression.spec.absorbed:
         census = take_census(rows, solved)
         df = census[0].rows - census[0].parameters() - int(factor.kept[listed].sum())
@@ -50,27 +61,36 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
 
     notices = [*data_notices(regression), *solver_notices(solved), *chosen]
     notices += descent_notices(solved.route, solution, options.solver)
-    uncertainty = validation = None
+    uncertainty = validation = spread = None
+    is_perfect = goodness.squared_error - _excess_error(solved) <= _PERFECT**2 * goodness.total
     if factor and goodness.df:
-        if goodness.squared_error - _excess_error(solved) < _PERFECT**2 * goodness.total:
+        if is_perfect and goodness.total:
             notices.append(perfect_fit(layout, problem, solution.phi))
         uncertainty = Estimator(rows, solved, goodness, census).estimate(options.inference)
         notices += uncertainty.notices
+        root = theta_root(problem, factor, uncertainty.covariance)
+        sigma = goodness.sigma if options.is_robust else None
+        spread = spread_of(solved, factor, root, uncertainty.std_errors, sigma)
+    examined = examine(rows, plan, solved, goodness, bool(uncertainty) and not is_perfect)
+    notices += examined.notices
+    if (options.inference.anova and not spread) or examined.outliers == []:
+        message = "--anova and --outliers need standard errors and residuals, which this fit lacks."
+        notices.append(note("not-tested", message))
     covariance = uncertainty.covariance if uncertainty else None
     if not at_minimum and (converged or options.inference.cv):
         notices.append(_off_minimum(converged))
     if at_minimum and options.folds > 1:
         validation, more = cross_validate(rows, plan, solved)
-        notices += more
+        notices += [*more, *overfit_notices(validation, goodness.r2)]
 
     theta, cost = (
         reported_theta(problem, solution),
         problem.cost(solution.phi, goodness.squared_error),
     )
-    is_scaled = trace and trace.alpha and trace.is_standardised
+    is_scaled = (trace and trace.alpha and trace.is_standardised) or options.penalty.reports_scaled
     diagnosis = None if problem.is_penalised else factor or solution.screened
     left_out = np.flatnonzero(~diagnosis.kept[listed]).tolist() if diagnosis else []
-    return Model(
+    model = Model(
         **goodness.figures() | ({"f": None} if options.is_robust else {}),  # type: ignore[arg-type]
         cost=cost,
         target=layout.design.target.name,
@@ -86,6 +106,7 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         clusters=uncertainty.clusters if uncertainty else None,
         lags=uncertainty.lags if uncertainty else None,
         ridge=float(solved.penalty.ridge),
+        lasso=float(solved.penalty.lasso),
         se="cluster" if options.model.cluster else options.inference.se,
         df=covariance.df if covariance else None,
         rule=trace.rule if trace else None,
@@ -98,15 +119,42 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         recipe=_recipe(runner, plan, solved, covariance),
         coefficients=theta[listed],
         std_errors=uncertainty.std_errors[listed] if uncertainty else None,
-        scaled_coefficients=standardised_theta(problem, theta, solution.phi.high)
+        scaled_coefficients=standardised_theta(problem, theta, solution.phi.high)[listed]
         if is_scaled
         else None,
-        sample=regression.stats.sample.rows if regression.stats.sample else None,
+        fingerprint=_fingerprint(regression),
+        worst_rows=examined.outliers,
+        sample=examined.sample,
+        fitted_spread=spread,
     )
+    if not (options.inference.anova and spread):
+        return model
+    refit = partial(refit_without, solved, goodness.sigma or 0.0)
+    return replace(model, term_tests=term_tests(model, spread, refit))
+
+
+def _fingerprint(regression: Regression) -> str:
+    design = regression.spec.design
+    meaning = crc32(ascii([design.target.source, design.weights]).encode())
+    return f"{int(regression.stats.checksums[-1]):016x}{meaning:08x}"
 
 
 def solver_notices(solved: Solved) -> Iterator[Notice]:
-    return dependence_notices(solved.regression.layout, solved.problem, solved.solution)
+    layout, problem = solved.regression.layout, solved.problem
+    if problem.l1 is None:
+        yield from dependence_notices(layout, problem, solved.solution)
+    if not solved.penalty.ridge or solved.penalty.standardize:
+        return
+    numeric = layout.dense_columns[1:]
+    spreads = {int(j): s for j, s in zip(numeric, np.sqrt(problem.raw_variances[numeric])) if s}
+    least, most = (pick(spreads, key=spreads.__getitem__, default=0) for pick in (min, max))
+    if spreads and spreads[most] >= _UNEVEN_SPREADS * spreads[least]:
+        yield note(
+            "ridge-unscaled",
+            f"{layout.name(most)} spreads {spreads[most] / spreads[least]:.3g} times as widely as "
+            f"{layout.name(least)}, so their units decide how much ridge shrinks each. "
+            "--standardize treats them alike.",
+        )
 
 
 def _absorbed(regression: Regression) -> dict[str, int]:
@@ -167,6 +215,10 @@ def _recipe(runner: Runner, plan: Plan, solved: Solved, covariance: Covariance |
     ranges = dict(zip(spec.number_columns, zip(stats.low.tolist(), stats.high.tolist())))
     columns = {column.name: column for column in runner.dataset.columns}
     inputs = [Input.of_numbers(name, columns.get(name), *span) for name, span in ranges.items()]
+    inputs = [  # the last digits of a filled mean depend on the order of the rows
+        column if column.name in spec.design.fills else replace(column, checksum=f"{checksum:016x}")
+        for column, checksum in zip(inputs, solved.regression.stats.checksums.tolist())
+    ]
     inputs += [Input(name, "text") for name in spec.design.label_features if name not in ranges]
     is_small = len(problem) <= plan.SMALL_COLUMNS and not spec.absorbed
     is_singular = factor and not problem.is_penalised and factor.rank < len(problem)

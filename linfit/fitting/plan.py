@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from linfit.accumulate.sampling import Dealing
 from linfit.accumulate.stats import Accumulation
 from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
@@ -18,13 +19,14 @@ from linfit.solver.conjugate_gradient import ConjugateGradient
 from linfit.solver.descent import DEFAULT_ITERATIONS
 from linfit.solver.elimination import Elimination
 from linfit.solver.gradient_descent import GradientDescent
+from linfit.solver.lasso import Lasso
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Solver
 from linfit.system import memory
 from linfit.system.parallel import cores
 
 _LISTED_LEVELS = 100  # a category with no more is "beside" the large ones, and keeps its errors
-Method = Literal["normal", "gd"]
+Method = Literal["normal", "gd", "lasso"]
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,25 @@ class Plan:
     FEW_GROUPS = 100
     # Each group in a batch has this many columns squared, summed without BLAS.
     BATCHED_COLUMNS = 16
+    # Up to here, a second pass for influential rows is hardly noticed.
+    INFLUENCE_ROWS = 100_000
     # Folds are only compared and scored, for which a few digits do.
     FOLD_ITERATIONS, FOLD_TOLERANCE = 2000, 1e-5
 
     def method(self, columns: int) -> tuple[Method, str | None]:
         """The method, and the reason if the choice was ours."""
-        given = self.options.solver
+        given, shortfall = self.options.solver, normal_shortfall(columns)
+        if self.options.penalty.lasso:
+            problem = (
+                f"it takes up to {self.NORMAL_COLUMNS:,} terms, and there are {columns:,} or more"
+            )
+            require(
+                columns <= self.NORMAL_COLUMNS and not shortfall,
+                f"--lasso cannot run here: {shortfall or problem}. Use --ridge, or fewer features.",
+            )
+            return "lasso", None
         if given.method == "gd" or given.is_textbook:
             return "gd", None
-        shortfall = normal_shortfall(columns)
         if given.method == "normal":
             if shortfall:
                 raise DataError(
@@ -86,8 +98,8 @@ class Plan:
             return route
         self.check(len(layout))
         method, reason = self.method(len(layout))
-        if method == "normal":
-            return Route(NormalEquation(), True, method, reason)
+        if method != "gd":
+            return Route(Lasso() if method == "lasso" else NormalEquation(), True, method, reason)
         return self.descent(layout, self.options.solver, reason)
 
     def normal(self, layout: ColumnLayout) -> Route | str:
@@ -99,9 +111,13 @@ class Plan:
     def _around(self, layout: ColumnLayout, for_folds: bool = False) -> Route | None:
         """The normal equation with large categories eliminated, if that is possible and pays."""
         design, size, options = layout.design, len(layout), self.options
-        if not design.grouped or (size <= self.SMALL_COLUMNS and not design.absorbed):
+        if options.penalty.lasso or not design.grouped:
+            return None
+        if size <= self.SMALL_COLUMNS and not design.absorbed:
             return None
         is_large, is_penalised = size > self.NORMAL_COLUMNS, options.penalty.is_penalised
+        if options.inference.anova and options.is_robust and not (is_large or design.absorbed):
+            return None  # a robust test of a category needs the covariance of its levels
         runs = dict(zip(design.grouped, layout.group_columns))
         families: dict[frozenset[str], list[Term]] = {}
         for term in design.absorbed_terms or design.grouped:
@@ -116,7 +132,7 @@ class Plan:
         if not ranked:
             return None
         family, others = ranked[0], list[Term]()
-        wants_leverage = options.inference.se in ("hc2", "hc3")
+        wants_leverage = options.inference.se in ("hc2", "hc3") or options.inference.outliers
         for terms in ranked[1:]:
             rest = size - width([*family, *others])
             is_heavy = rest > self.SMALL_COLUMNS or size * rest > self.LIFT_CELLS
@@ -168,6 +184,8 @@ class Plan:
         return Route(solver, is_small, "gd", reason, screens if is_screened else ())
 
     def fold_route(self, layout: ColumnLayout) -> Route:
+        if self.options.penalty.lasso:
+            return self.route(layout)
         if route := self._around(layout, for_folds=True):
             return route
         # With a penalty, every held-out row can be scored without knowing the rank.
@@ -184,18 +202,23 @@ class Plan:
         is_plain = options.inference == InferenceOptions(level=options.inference.level)
         is_plain &= options.solver.method != "gd" and not options.solver.steers_descent
         is_plain &= not options.is_robust and options.folds == 1 and options.model.missing != "mean"
-        is_plain &= not options.penalty.lasso
+        is_plain &= not options.penalty.lasso and not options.penalty.reports_scaled
         return is_plain and not design.grouped and 0 < len(design.dense) <= self.BATCHED_COLUMNS
+
+    def checks_influence(self, rows: int, layout: ColumnLayout) -> bool:
+        """Unasked. Leverages cost as much as XᵀX did, which would double a wide fit's time."""
+        return rows <= self.INFLUENCE_ROWS and len(layout.design.dense) <= self.SMALL_COLUMNS
 
     def check(self, columns: int) -> None:
         """Refuse what cannot be done with this many columns, or with more."""
-        if self.method(columns)[0] == "normal" or columns <= self.SMALL_COLUMNS:
+        if self.method(columns)[0] != "gd" or columns <= self.SMALL_COLUMNS:
             return
         options = self.options
         require(
-            not options.is_robust,
+            not options.needs_errors,
             f"Descent on more than {self.SMALL_COLUMNS} terms has no standard errors, and there "
-            f"are at least {columns:,}. Leave out --se and --cluster, or try --method normal.",
+            f"are at least {columns:,}. --se, --cluster, --anova and --outliers need them. Try "
+            "--method normal.",
         )
         require(
             options.folds == 1 or options.penalty.is_penalised or columns <= self.NORMAL_COLUMNS,
@@ -227,7 +250,9 @@ class Plan:
                 f"XᵀX cannot be formed here: {shortfall}. Use --method gd, or fewer folds."
             )
         exact = dense <= self.EXACT_COLUMNS and dense + levels <= self.NORMAL_COLUMNS
-        return Accumulation(exact, hold_rows, folds, self.options.plot)
+        # Σ|θ| is not a sum over φ once powers are shifted.
+        linear_shifts = hold_rows or bool(self.options.penalty.lasso)
+        return Accumulation(exact, hold_rows, linear_shifts, Dealing(folds, self.options.is_tuned))
 
 
 def normal_shortfall(columns: int, copies: int = 8) -> str | None:

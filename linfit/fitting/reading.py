@@ -19,7 +19,8 @@ from linfit.design.expressions import Expression, tests_in
 from linfit.design.spec import ModelSpec, specify
 from linfit.errors import DataError, Misread
 from linfit.fitting.plan import Plan
-from linfit.fitting.regression import SMALLEST_SQUARE, Regression
+from linfit.fitting.regression import Regression
+from linfit.model.shifts import SMALLEST_SQUARE
 from linfit.notices import excerpt, listing, suggestion
 from linfit.options import FitOptions
 from linfit.solver.problem import Problem
@@ -83,9 +84,9 @@ def prepare(runner: Runner, plan: Plan, spec: ModelSpec) -> tuple[ModelSpec, Acc
         needed=options.is_robust
         or bool(spec.absorbed and spec.design.weights)
         or spec.missing == "mean"
-        or bool(options.inference.cv)
+        or bool(options.inference.cv or options.inference.outliers or options.plot)
     )
-    shifts = shiftable(spec.design, linear_only=how.hold_rows)
+    shifts = shiftable(spec.design, linear_only=how.linear_shifts)
     centres = opening.centres(curved_sources(spec.design, shifts))
     spec = replace(spec, design=centred(spec.design, shifts, centres))
     if spec.missing == "mean":
@@ -100,7 +101,7 @@ def read_again(runner: Runner, spec: ModelSpec, how: Accumulation) -> Regression
 def better_spec(rough: Regression, problem: Problem) -> ModelSpec | None:
     """For a reading in extended precision about better centres. None if that is no better."""
     design = rough.spec.design
-    shifts = shiftable(design, linear_only=rough.how.hold_rows)
+    shifts = shiftable(design, linear_only=rough.how.linear_shifts)
     curved, deviations = curved_sources(design, shifts), problem.deviations
     centres: dict[Expression, float] = {}
     for term, column in zip(design.terms, rough.layout.bounds):

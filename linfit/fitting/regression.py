@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -11,19 +10,14 @@ from linfit.accumulate.assembly import Assembly
 from linfit.accumulate.cross_products import CrossProducts
 from linfit.accumulate.stats import Accumulation, SufficientStats
 from linfit.arrays import Floats, Ints
-from linfit.design.centring import expansion, is_linear
 from linfit.design.layout import ColumnLayout, lay_out
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import numeric_part
-from linfit.errors import DataError
 from linfit.fitting.plan import Route
-from linfit.linalg.double_double import DoubleDouble
+from linfit.model.shifts import LARGEST_SQUARE, SMALLEST_SQUARE, shift_basis, too_extreme
 from linfit.options import PenaltyOptions
 from linfit.solver.basis import Basis
 from linfit.solver.problem import Problem
-
-# Doubles reach 1e±308, and splitting them for extended precision needs room on either side.
-SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-280, 1e280
 
 
 @dataclass(frozen=True)
@@ -44,6 +38,16 @@ class Regression:
             *lay_out(spec.design, labels, spec.keeps_all_levels, spec.na, spec.baselines),
         )
 
+    def up_to(self, degree: int) -> "Regression":
+        """Without the higher powers, from the same sums."""
+        whole = self.spec.design
+        terms = tuple(term for term in whole.terms if all(v.power <= degree for v in term))
+        design, kept = replace(whole, terms=terms), set(terms)
+        columns = np.flatnonzero([True, *(term in kept for term in whole.dense), True])
+        folds = tuple(fold.among(columns) for fold in self.stats.folds)
+        stats = replace(self.stats, design=design, folds=folds)
+        return Regression.of(replace(self.spec, design=design), self.how, stats)
+
     @cached_property
     def _basis(self) -> Basis:
         return shift_basis(self.layout)
@@ -53,10 +57,10 @@ class Regression:
         layout, assembly = self.layout, Assembly(self.stats.total, self.layout, self.positions)
         assembly = assembly if part is None else Assembly.of(part, layout)
         sums, squares = assembly.margins
-        if (large := ~(squares < _LARGEST_SQUARE)).any():
-            raise _too_extreme(layout, int(large.argmax()), "large")
+        if (large := ~(squares < LARGEST_SQUARE)).any():
+            raise too_extreme(layout, int(large.argmax()), "large")
         if (small := (squares > 0) & (squares < SMALLEST_SQUARE)).any():
-            raise _too_extreme(layout, int(small.argmax()), "small")
+            raise too_extreme(layout, int(small.argmax()), "small")
         return Problem(
             gram=assembly.full() if route.full else assembly.pieces(),
             sums=sums[:-1],
@@ -86,7 +90,9 @@ class Regression:
         """The problem with λ on every column but the intercept."""
         if not penalty.is_penalised:
             return problem
-        return replace(problem, penalty=float(penalty.ridge) * self.penalty_units(problem, penalty))
+        units = self.penalty_units(problem, penalty)
+        l1 = problem.rows * float(penalty.lasso) * np.sqrt(units) if penalty.lasso else None
+        return replace(problem, penalty=float(penalty.ridge) * units, l1=l1)
 
     def penalty_units(self, problem: Problem, penalty: PenaltyOptions) -> Floats:
         units = np.ones(len(problem))
@@ -96,32 +102,3 @@ class Regression:
             units[scaled] = problem.raw_variances[scaled]
         units[: problem.has_intercept] = units[self.layout.listed.stop :] = 0
         return units
-
-
-def _too_extreme(layout: ColumnLayout, column: int, extreme: str) -> DataError:
-    name = layout.name(column) if column < len(layout) else layout.design.target.name
-    return DataError(
-        f"The values of {name} are too {extreme} to square in double precision. Use other units."
-    )
-
-
-def shift_basis(layout: ColumnLayout) -> Basis:
-    """T, by expanding each shifted term into the lower ones."""
-    terms, bounds = layout.design.terms, layout.bounds
-    linear = [k for k, term in enumerate(terms) if is_linear(term) and term[0].centre]
-    constants = np.array([-terms[k][0].centre for k in linear])
-    zeros = np.zeros(len(linear))
-    entries = [(zeros.astype(int), bounds[linear], constants, zeros, zeros - 1)]
-    higher = [k for k, t in enumerate(terms) if not is_linear(t) and any(v.centre for v in t)]
-    index = {frozenset(term): k for k, term in enumerate(terms)} if higher else {}
-    for k in higher:
-        run = np.arange(bounds[k + 1] - bounds[k])
-        for lower, coefficient, degrees_lost in expansion(terms[k]):
-            if abs(coefficient) > _LARGEST_SQUARE:
-                raise _too_extreme(layout, bounds[k], "large")
-            high = float(coefficient)
-            numbers = high, float(coefficient - Fraction(high)), (-1.0) ** degrees_lost
-            first, second, third = (np.full(len(run), number) for number in numbers)
-            entries.append((bounds[index[lower]] + run, bounds[k] + run, first, second, third))
-    rows, columns, highs, lows, signs = (np.concatenate(arrays) for arrays in zip(*entries))
-    return Basis(rows, columns, DoubleDouble(highs, lows), signs)

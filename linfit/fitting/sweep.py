@@ -1,22 +1,29 @@
 """Times both methods on generated data of growing width."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from linfit.fitting.comparison import digits_of_agreement
+from linfit.fitting.plan import Plan
 from linfit.linalg.double_double import DoubleDouble
 from linfit.linalg.gram import FullGram, PiecewiseGram
+from linfit.notices import listing
 from linfit.solver.basis import Basis
 from linfit.solver.conjugate_gradient import ConjugateGradient
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Problem
 from linfit.system import memory, progress
+from linfit.system.parallel import one_blas_thread
 
 ROWS = 10_000
-WIDTHS = (10, 30, 100, 300, 600, 1000, 1500, 2000, 3000, 4000)
-_SECONDS, _QUICK_WIDTH = 7, 300
+WIDTHS = (10, 30, 100, 300, 1000, 2000)
+_ROUNDS = 3
+_NOISE = 1.15  # timings that are nearer than this can change places from one run to the next
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Timing:
     gd_seconds: float
     digits: float
     iterations: int
+    is_clear: bool = True  # whether one method was plainly the quicker, in every round
 
     @property
     def normal_operations(self) -> float:
@@ -44,22 +52,35 @@ class Sweep:
 
 
 def sweep() -> Sweep:
-    started = time.perf_counter()
-    timings: list[Timing] = []
-    for width in WIDTHS:
-        spent = time.perf_counter() - started
-        if width > _QUICK_WIDTH:
-            last = timings[-1]
-            expected = (last.normal_seconds + last.gd_seconds) * (width / last.features) ** 2.5
-            if spent + expected > _SECONDS or 16 * width * (ROWS + 4 * width) > memory.available():
-                break
-        progress.tell(f"Timing {width:,} features", spent / _SECONDS)
-        # A short run is at the mercy of a cold start or one stall, so take the best of three.
-        tries = [_time(width) for _ in range(3 if width <= _QUICK_WIDTH and spent < 2 else 1)]
-        normal_seconds = min(timing.normal_seconds for timing in tries)
-        gd_seconds = min(timing.gd_seconds for timing in tries)
-        timings.append(replace(tries[0], normal_seconds=normal_seconds, gd_seconds=gd_seconds))
+    """Each round goes through every width, so that a busy spell cannot fall on one alone."""
+    widths = [n for n in WIDTHS if 16 * n * (ROWS + 4 * n) < memory.available() or n == WIDTHS[0]]
+    tries: dict[int, list[Timing]] = {width: [] for width in widths}
+    with one_blas_thread():
+        for done, (_, width) in enumerate(product(range(_ROUNDS), widths)):
+            progress.tell(f"Timing {width:,} features", done / (_ROUNDS * len(widths)))
+            tries[width].append(_time(width))
+    timings = [_best(own) for own in tries.values()]
     return Sweep(timings, _verdict(timings))
+
+
+def _best(tries: list[Timing]) -> Timing:
+    normal, descent = np.array([(one.normal_seconds, one.gd_seconds) for one in tries]).T
+    lead = normal.min() / descent.min()
+    is_clear = max(lead, 1 / lead) > _NOISE and len(set(normal < descent)) == 1
+    return replace(
+        tries[0],
+        normal_seconds=float(normal.min()),
+        gd_seconds=float(descent.min()),
+        is_clear=bool(is_clear),
+    )
+
+
+@contextmanager
+def _timed(seconds: list[float]) -> Iterator[None]:
+    """By this thread's own clock, which other programs' work does not advance."""
+    start, wall = time.thread_time(), time.perf_counter()
+    yield
+    seconds.append(time.thread_time() - start or time.perf_counter() - wall)  # it may tick slowly
 
 
 def _time(width: int) -> Timing:
@@ -69,30 +90,36 @@ def _time(width: int) -> Timing:
     columns -= 0.5
     columns[0] = 1
     columns[-1] += random.normal(size=width + 1) @ columns[:-1]
-    order = np.arange(width + 2)
-
-    start = time.perf_counter()
-    full = FullGram(DoubleDouble.of(columns @ columns.T), exact=False)
-    problem = Problem(full, columns.sum(axis=1), ROWS, ROWS, True, Basis.identity(), 0.0, order)
-    exact = NormalEquation().solve(problem)
-    middle = time.perf_counter()
-    rows = PiecewiseGram(np.vecdot(columns, columns), order, None, [columns], [], [], None)
-    descent = ConjugateGradient(tolerance=1e-8).solve(replace(problem, gram=rows))
-    seconds = middle - start, time.perf_counter() - middle
+    order, seconds = np.arange(width + 2), list[float]()
+    with _timed(seconds):
+        full = FullGram(DoubleDouble.of(columns @ columns.T), exact=False)
+        problem = Problem(full, columns.sum(axis=1), ROWS, ROWS, True, Basis.identity(), 0.0, order)
+        exact = NormalEquation().solve(problem)
+    with _timed(seconds):
+        rows = PiecewiseGram(np.vecdot(columns, columns), order, None, [columns], [], [], None)
+        descent = ConjugateGradient(tolerance=1e-8).solve(replace(problem, gram=rows))
     digits = digits_of_agreement(problem, exact, descent)
-    return Timing(ROWS, width, *seconds, digits, descent.iterations or 0)
+    return Timing(ROWS, width, seconds[0], seconds[1], digits, descent.iterations or 0)
 
 
 def _verdict(timings: list[Timing]) -> str:
-    behind = [index for index, t in enumerate(timings) if t.gd_seconds >= t.normal_seconds]
-    theory = "The normal equation costs O(mn² + n³), and k steps of descent cost O(kmn)."
-    if behind and behind[-1] == len(timings) - 1:
-        found = (
-            f"descent had not overtaken the normal equation by {timings[-1].features:,} features"
-        )
-    elif behind:
-        before, after = timings[behind[-1]].features, timings[behind[-1] + 1].features
-        found = f"descent overtakes the normal equation between {before:,} and {after:,} features"
+    clear = [timing for timing in timings if timing.is_clear]
+    before = max((t.features for t in clear if t.normal_seconds < t.gd_seconds), default=0)
+    after = min((t.features for t in clear if t.features > before), default=0)
+    if before and after:
+        found = f"descent overtakes the normal equation between {before:,} and {after:,} features."
+    elif before:
+        found = f"the normal equation is the quicker up to {before:,} features at least."
+    elif after:
+        found = f"descent is the quicker from {after:,} features on."
     else:
-        found = "descent was the quicker at every width tried"
-    return f"On this machine, with {ROWS:,} rows, {found}. {theory}"
+        found = "neither method is clearly the quicker."
+    if hidden := [f"{t.features:,}" for t in timings if before < t.features < (after or np.inf)]:
+        found += f" At {listing(hidden)} features, noise hides which is ahead."
+    return (
+        f"On one core of this machine, with {ROWS:,} rows, {found}\n"
+        "The normal equation costs O(mn² + n³), and k steps of descent cost O(kmn).\n"
+        f"--method auto still keeps the normal equation up to {Plan.NORMAL_COLUMNS:,} terms: it "
+        "gives standard errors, names redundant terms and holds no rows in memory, and correlated "
+        "features would take descent many more steps than these."
+    )

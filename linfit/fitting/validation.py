@@ -1,6 +1,6 @@
-"""Cross-validation and the choice of λ, from the cross products of each fold."""
+"""Cross-validation, from the cross products of each fold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from linfit.accumulate.cross_products import CrossProducts, merge
 from linfit.accumulate.passes import Runner
 from linfit.accumulate.residuals import TrainingRows, held_out_errors, leave_one_out
+from linfit.accumulate.sampling import Dealing
 from linfit.arrays import Floats
 from linfit.errors import DataError
 from linfit.fitting.plan import Plan
@@ -16,14 +17,14 @@ from linfit.fitting.regression import Regression
 from linfit.fitting.solving import Solved
 from linfit.fitting.uncertainty import leverage_of
 from linfit.inference.collinearity import relation_probes
+from linfit.linalg.double_double import DoubleDouble
 from linfit.model.results import Validation
 from linfit.notices import Notice, count, note, warning
 from linfit.options import PenaltyOptions
 from linfit.solver.problem import Problem, Solution
 from linfit.system import progress
 
-_COARSE_STEPS = 12
-_FINEST_STEP = 0.25  # decades of λ, over which the validation error hardly changes
+_FAR_BELOW = 0.2  # of R²: more than the luck of the folds explains, unless the rows are very few
 
 
 class Folds:
@@ -31,13 +32,20 @@ class Folds:
         self.count, rows = plan.options.folds, regression.stats.total.rows
         if self.count > rows:
             if plan.options.inference.cv or rows < 2:
-                fix = "Use a smaller --cv" if plan.options.inference.cv else "Give --ridge a number"
+                fix = (
+                    "Use a smaller --cv" if plan.options.inference.cv else "Give a number for auto"
+                )
                 raise DataError(f"{self.count} folds need as many rows, not {rows:,}. {fix}.")
             self.count = rows
-        if regression.how.folds == 1:
-            regression = read_again(
-                runner, regression.spec, replace(regression.how, folds=self.count)
-            )
+        dealing = Dealing(self.count, plan.options.is_tuned and self.count < rows)
+        if (
+            dealing == regression.how.dealing
+            and sum(f.rows > 0 for f in regression.stats.folds) < 2
+        ):
+            dealing = Dealing(self.count)  # the rows are so few or so alike that one fold has all
+        if dealing != regression.how.dealing:
+            how = replace(regression.how, dealing=dealing)
+            regression = read_again(runner, regression.spec, how)
         self.regression, self.route = regression, plan.fold_route(regression.layout)
 
     def splits(self) -> Iterator[tuple[int, Problem, Problem]]:
@@ -52,39 +60,27 @@ class Folds:
         return self.route.solver.solve(self.regression.penalised(problem, penalty))
 
     def errors(self, penalties: Sequence[PenaltyOptions]) -> Floats:
-        """Σw·e² over the held-out rows, for each penalty."""
-        errors = np.zeros(len(penalties))
-        for _, train, test in self.splits():
-            errors += [test.squared_error(self.train(train, p).phi) for p in penalties]
-        return errors
+        return self.errors_of(lambda train: (self.train(train, p).phi for p in penalties))
+
+    def errors_of(self, solutions: Callable[[Problem], Iterable[DoubleDouble]]) -> Floats:
+        """For each solution that a fold gives: the RMSE in training, and on the held-out rows."""
+        errors, weights = [], []
+        for _, *parts in self.splits():
+            errors.append(
+                [[part.squared_error(phi) for part in parts] for phi in solutions(parts[0])]
+            )
+            weights.append([part.weight for part in parts])
+        return np.asarray(np.sqrt(np.sum(errors, axis=0) / np.sum(weights, axis=0)))
 
 
-def choose_penalty(
-    runner: Runner, regression: Regression, plan: Plan
-) -> tuple[PenaltyOptions, list[Notice]]:
-    """Search on a log scale, from λ that changes nothing to λ that flattens every term."""
-    given = plan.options.penalty
-    if given.ridge != "auto":
-        return given, []
-    folds = Folds(runner, regression, plan)
-
-    def best_of(grid: Floats) -> float:
-        return float(grid[folds.errors([replace(given, ridge=10**g) for g in grid]).argmin()])
-
-    problem = regression.problem(replace(folds.route, full=False))
-    units = regression.penalty_units(problem, given)
-    felt = (units > 0) & (problem.spreads[:-1] > 0)
-    scales = np.log10(problem.spreads[:-1][felt] / units[felt]) if felt.any() else np.zeros(1)
-    low = np.floor(scales.min()) - (5 if folds.route.method == "normal" else 2)
-    high = np.ceil(scales.max()) + 2
-    step = np.ceil((high - low) / _COARSE_STEPS)
-    best = best_of(np.arange(low, high + step, step))
-    while step > _FINEST_STEP:
-        step /= 4
-        best = best_of(best + step * np.arange(-3, 4))
-    ridge = float(f"{10**best:.3g}")
-    message = f"Chose λ = {ridge:g}, which has the least error in {folds.count}-fold validation."
-    return replace(given, ridge=ridge), [note("ridge-chosen", message)]
+def overfit_notices(validation: Validation, r2: float | None) -> list[Notice]:
+    if r2 is None or validation.r2 is None or validation.r2 >= max(r2 - _FAR_BELOW, 0):
+        return []
+    message = (
+        f"R² is {r2:.4g} on the rows fitted, but {validation.r2:.4g} on rows held out, so the fit "
+        "follows noise. Add rows, use fewer terms, or try --lasso auto or --ridge auto."
+    )
+    return [warning("overfit", message)]
 
 
 def cross_validate(
@@ -109,7 +105,7 @@ def cross_validate(
             trained[index] = np.column_stack([solution.phi.high, probes])
     if lost_columns:  # only the rows themselves can show which of them are affected
         error, weight, unscored = held_out_errors(
-            rows, trained, folds.regression.how.folds
+            rows, trained, folds.regression.how.dealing
         ).tolist()
 
     return _validation(whole, folds.count, [error, weight, unscored], converged)
@@ -120,7 +116,7 @@ def _validation(
 ) -> tuple[Validation, list[Notice]]:
     (error, weight, unscored), notices = totals, []
     if not converged:
-        message = "Descent did not converge on every fold, so the validation's figures are rough."
+        message = "Not every fold reached its minimum, so the validation's figures are rough."
         notices.append(warning("not-converged", message))
     if unscored:
         message = (

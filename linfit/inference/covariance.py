@@ -118,9 +118,13 @@ def _level_basis(problem: Problem, factor: LevelFactor) -> Any:
     return sparse.eye_array(size) + spill
 
 
+def theta_root(problem: Problem, factor: Factor, covariance: Covariance) -> Floats:
+    return without_redundant(problem, factor, problem.basis.times(covariance.root))
+
+
 def standard_errors(problem: Problem, factor: Factor, covariance: Covariance) -> Floats:
     """Of θ. NaN for a redundant column."""
-    root = without_redundant(problem, factor, problem.basis.times(covariance.root))
+    root = theta_root(problem, factor, covariance)
     variances = np.vecdot(root, root)
     if isinstance(factor, LevelFactor):
         known = covariance.level_variances

@@ -18,6 +18,12 @@ def t_critical(level: float, df: int | Floats) -> Floats:
     return np.asarray(-stdtrit(df, (1 - level) / 2))
 
 
+def normal_quantiles(shares: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri(shares))
+
+
 def f_p_value(f: float, tested: int, df: int) -> float:
     from scipy.special import fdtrc
 

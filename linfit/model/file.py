@@ -1,6 +1,7 @@
 """The model file: JSON that holds no training rows, and from which nothing is ever run."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -15,7 +16,7 @@ from linfit.design.layout import ColumnLayout
 from linfit.design.matrix import JOINT
 from linfit.design.terms import Design, numeric_part
 from linfit.errors import ModelError
-from linfit.model.results import Facts, Fit, Input, Recipe
+from linfit.model.results import Facts, Fit, Input, Outlier, Recipe, TermTest
 from linfit.notices import Notice
 
 FORMAT, VERSION = "linfit-model", 2
@@ -43,6 +44,8 @@ class _Stored(Facts):
     std_err: dict[str, float | None]
     scaled_theta: dict[str, float] | None
     recipe: _StoredRecipe
+    anova: dict[str, TermTest] | None = None
+    outliers: list[Outlier] | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,8 @@ def fields_of(fit: Fit, timed: bool) -> dict[str, Any]:
         "scaled_theta": by_term(fit.scaled_coefficients),
         **facts,
         "f_p_value": fit.f_p_value,
+        "anova": fit.term_tests,
+        "outliers": fit.worst_rows,
         "recipe": {
             # One line each, since these are for programs and may be long.
             key: orjson.Fragment(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
@@ -144,16 +149,21 @@ def load(source: Source) -> Fit | StoredGroups:
     raise ModelError(f"{source.name} is a damaged model ({problem}). Fit and save it again.")
 
 
-def looks_like_json(start: bytes) -> bool:
+def _looks_like_json(start: bytes) -> bool:
     """In any encoding that JSON may have. PowerShell saves what is piped to it as UTF-16."""
-    return start.decode(json.detect_encoding(start), "ignore").lstrip().startswith("{")
+    return bool(re.match(r'\s*\{\s*("|}|$)', start.decode(json.detect_encoding(start), "ignore")))
+
+
+def holds_model(source: Source) -> bool:
+    with source.open() as (stream, _), read_errors(source.name):
+        return _looks_like_json(stream.read(1024))
 
 
 def _document(source: Source) -> dict[str, Any]:
     how = "`linfit fit FILE -o model.json` or `--format json` makes one"
     with source.open() as (stream, _), read_errors(source.name):
         # A data file given by mistake may be huge, so look before reading it all.
-        if not looks_like_json(text := stream.read(1024)):
+        if not _looks_like_json(text := stream.read(1024)):
             problem = "is not a linfit model" if text else "is empty, where a model should be"
             raise ModelError(f"{source.name} {problem}. The model comes first; {how}.")
         text += stream.read()
@@ -210,6 +220,8 @@ def _restore(stored: _Stored) -> Fit:
             recipe.verbatim_levels,
         ),
         coefficients=values,
+        term_tests=stored.anova,
+        worst_rows=stored.outliers,
         std_errors=_in_order(stored.std_err, layout.listed_names) if stored.df else None,
         scaled_coefficients=_in_order(stored.scaled_theta, layout.listed_names)
         if stored.scaled_theta

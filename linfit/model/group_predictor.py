@@ -9,6 +9,7 @@ from linfit.arrays import Mask, Texts
 from linfit.data.rows import Rows
 from linfit.design.labels import LabelIndex
 from linfit.design.matrix import JOINT, joint_labels
+from linfit.model.inverse import Inverse
 from linfit.model.predictor import Cause, Predicted, Predictor, check_intervals
 from linfit.model.results import Fit
 from linfit.notices import excerpt
@@ -40,8 +41,10 @@ class GroupPredictor:
         members = [[fit for group in groups if (fit := fits[group])] for groups in teams.values()]
 
         @cache
-        def predictor(team: int) -> Predictor:
+        def predictor(team: int) -> Predictor | Inverse:
             first, *others = members[team]
+            if options.inverse:
+                return Inverse(first, columns, options)
             return Predictor(first, columns, options, others)
 
         self._predictor = predictor

@@ -3,25 +3,31 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import IO, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from linfit.data.rows import Rows
+from linfit.errors import UsageError
+from linfit.inference.wald import Spread
 from linfit.keywords import PredictKeywords, ScoreKeywords
 from linfit.model import file
+from linfit.model.anova import saved_spread, term_tests
+from linfit.model.inverse import Inverse
 from linfit.model.prediction import Prediction, RowPredictor, Score
-from linfit.model.predictor import Predictor, check_intervals
-from linfit.model.results import Fit
+from linfit.model.predictor import Predictor, check_intervals, why_no_errors
+from linfit.model.results import Fit, Journey, Landscape, Outlier, Sample, ValidationCurve
 from linfit.notices import pass_on
-from linfit.options import PredictOptions, from_keywords
+from linfit.options import PredictOptions, from_keywords, require
 from linfit.system.writing import replacing
 
 Path = str | os.PathLike[str] | IO[Any]
 Data = pd.DataFrame | Path | Sequence[Path] | Any  # or anything with the Arrow stream interface
+
+
+_MOST_COVARIANCES = 20_000  # terms, whose matrix takes 3 GB
 
 
 class Predicting(ABC):
@@ -79,7 +85,7 @@ class Predicting(ABC):
             stream.write(self.to_json(timed=False))
 
     def __str__(self) -> str:
-        return f"Coefficients for {self.first.target}\n{self.shown}"
+        return f"Coefficients for {self.first.target}\n{self.shown.to_string(max_rows=60)}"
 
     def _repr_html_(self) -> str:
         return self.shown.to_html(max_rows=60, na_rep="")
@@ -87,7 +93,12 @@ class Predicting(ABC):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model(Fit, Predicting):
-    sample: Rows | None = field(default=None, repr=False)  # rows to plot; never saved
+    # These are never saved.
+    sample: Sample | None = field(default=None, repr=False)
+    fitted_spread: Spread | None = field(default=None, repr=False)
+    validation_curves: Sequence[ValidationCurve] = field(default=(), repr=False)
+    journey: Journey | None = field(default=None, repr=False)
+    landscape: Landscape | None = field(default=None, repr=False)
 
     @cached_property
     def theta(self) -> pd.Series:
@@ -106,6 +117,38 @@ class Model(Fit, Predicting):
     def p_value(self) -> pd.Series:
         return self.table["p_value"]
 
+    @cached_property
+    def spread(self) -> Spread | None:
+        return self.fitted_spread or saved_spread(self)
+
+    def _spread_for(self, what: str) -> Spread:
+        if self.spread is None:
+            cause = "its file does not hold it. Fit again" if self.df else why_no_errors(self)
+            raise UsageError(f"{what} needs θ's covariance, and this model has none: {cause}.")
+        return self.spread
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Of θ. NaN for a redundant term, and for the levels of a very large category."""
+        spread, size = self._spread_for("This"), len(self.coefficients)
+        require(size <= _MOST_COVARIANCES, f"With {size:,} terms, the covariance is too large.")
+        root = np.where(np.isnan(self.std_err.to_numpy())[:, None], np.nan, spread.root)
+        return pd.DataFrame(root @ root.T, self.theta.index, self.theta.index)
+
+    def anova(self) -> pd.DataFrame:
+        """A test of each term as a whole. Very large categories need `fit(anova=True)`."""
+        tests = self.term_tests or term_tests(self, self._spread_for("anova()"))
+        frame = pd.DataFrame(map(vars, tests.values()), pd.Index(tests, name="term"), dtype=float)
+        return frame.astype({"df": int}) if tests else frame
+
+    @property
+    def outliers(self) -> pd.DataFrame:
+        """The rows of greatest Cook's distance."""
+        require(self.worst_rows is not None, "No rows were kept. Fit with outliers=10, say.")
+        names = [own.name for own in fields(Outlier)]
+        frame = pd.DataFrame(map(vars, self.worst_rows or []), columns=names)
+        return frame.astype(dict.fromkeys(names[2:], float))
+
     @property
     def first(self) -> Fit:
         return self
@@ -114,10 +157,10 @@ class Model(Fit, Predicting):
     def shown(self) -> pd.DataFrame:
         return self.table
 
-    def predictor(self, columns: list[str], options: PredictOptions) -> Predictor:
+    def predictor(self, columns: list[str], options: PredictOptions) -> RowPredictor:
         if options.interval:
             check_intervals(self)
-        return Predictor(self, columns, options)
+        return (Inverse if options.inverse else Predictor)(self, columns, options)
 
     def to_json(self, timed: bool = True) -> bytes:
         return file.dump(self, timed)

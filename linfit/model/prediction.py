@@ -14,13 +14,14 @@ from linfit.data.formats import sources_of
 from linfit.data.rows import Block, Rows, Selection
 from linfit.data.source import Source
 from linfit.design.condition import excluded_notice, parse_condition
-from linfit.design.expressions import columns_in, describe, evaluate
+from linfit.design.expressions import FUNCTIONS, Call, columns_in, describe, evaluate
 from linfit.errors import DataError
+from linfit.model.inverse import feature_of
 from linfit.model.new_data import open_new
 from linfit.model.predictor import Cause, Predicted, cause_notices, own_units
 from linfit.model.results import Fit, Input
 from linfit.notices import Notice, distinct, note, warning
-from linfit.options import PredictOptions
+from linfit.options import PredictOptions, require
 from linfit.system.parallel import in_parallel
 
 Rendered = TypeVar("Rendered")
@@ -41,6 +42,7 @@ class Score:
     r2: float | None
     cost: float
     rows: int
+    log_rmse: float | None = None  # for a model of a logarithm, on that scale
 
 
 class RowPredictor(Protocol):
@@ -64,11 +66,14 @@ class Prediction:
         design, keys = fit.recipe.layout.design, [Input(name, "text") for name in by]
         self._recipe = replace(fit.recipe, inputs=[*fit.recipe.inputs, *keys])
         self._target, self._undo = own_units(design.target.source)
-        numbers = [] if options.inverse else list(design.number_features)
-        if options.interval == "prediction" and not options.inverse:
+        require(not (scoring and options.inverse), "Give --inverse or --score, not both.")
+        numbers = list(design.number_features)
+        if options.interval == "prediction":
             numbers += columns_in(design.weights)
         if scoring or options.residuals or options.inverse:
             numbers += columns_in(design.target.source)
+        unknown = feature_of(fit) if options.inverse else describe(self._target)
+        numbers = [name for name in numbers if not options.inverse or name != unknown]
         labels, verbatim = [*design.label_features, *by], fit.recipe.verbatim_levels
         self._selection = Selection(list(dict.fromkeys(numbers)), labels, verbatim=verbatim)
         self._predictor = predictor(list(self._selection.numbers), options)
@@ -81,7 +86,6 @@ class Prediction:
 
         columns = self.first.columns
         self.passed = columns if options.keep is None else Names(columns).find_all(options.keep)
-        unknown = design.number_features[0] if options.inverse else describe(self._target)
         added = [options.name or f"predicted_{unknown}"]
         added += ["lower", "upper"] if options.interval else []
         added += ["residual"] if options.residuals else []
@@ -134,22 +138,33 @@ class Prediction:
     def score(self) -> Score:
         """Unweighted, in the units of the predictions, over the rows that have both values."""
 
+        source = self.fit.recipe.layout.design.target.source
+        is_log = isinstance(source, Call) and source.function.startswith("log")
+
         def totals(batch: Batch) -> Floats:
-            actual = evaluate(self._target, batch.rows)
-            errors = actual - batch.added[self.added_names[0]]
+            actual, predicted = evaluate(self._target, batch.rows), batch.added[self.added_names[0]]
+            errors, logs = actual - predicted, np.zeros(0)
+            if is_log and isinstance(source, Call):
+                with np.errstate(all="ignore"):
+                    logs = evaluate(source, batch.rows) - FUNCTIONS[source.function](predicted)
+                logs = logs[np.isfinite(errors)]
             actual, errors = actual[np.isfinite(errors)], errors[np.isfinite(errors)]
             mean = np.clip(actual.mean(), actual.min(), actual.max()) if len(actual) else 0.0
             spread = np.square(actual - mean).sum()
-            return np.array([len(actual), errors @ errors, np.abs(errors).sum(), mean, spread])
+            sizes = errors @ errors, logs @ logs, np.abs(errors).sum()
+            return np.array([len(actual), *sizes, mean, spread])
 
-        counts, squares, sizes, means, spreads = np.reshape(list(self.batches(totals)), (-1, 5)).T
+        found = np.reshape(list(self.batches(totals)), (-1, 6))
+        counts, squares, logs, sizes, means, spreads = found.T
         if not (rows := int(counts.sum())):
             raise DataError("No row has both a target value and a prediction, so none is scored.")
         offsets = means - means[counts.argmax()]
         spread = float(spreads.sum() + counts @ (offsets - counts @ offsets / rows) ** 2)
         total = float(squares.sum())
         r2 = 1 - total / spread if spread else None
-        return Score((total / rows) ** 0.5, float(sizes.sum()) / rows, r2, total / (2 * rows), rows)
+        log_rmse = float(np.sqrt(logs.sum() / rows)) if is_log else None  # NaN, at a target of 0
+        mae = float(sizes.sum()) / rows
+        return Score((total / rows) ** 0.5, mae, r2, total / (2 * rows), rows, log_rmse)
 
     def notices(self) -> list[Notice]:
         notices = [notice for notice in self._notices if notice.code != "no-header"]

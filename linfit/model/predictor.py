@@ -31,6 +31,10 @@ _KINDS: dict[str, tuple[str, str]] = {
     "unseen": ("unpredicted", "unseen level of {}"),
     "group": ("unpredicted", "no model for its {}"),
     "undefined": ("unpredicted", "a term is undefined or too large"),
+    "reading": ("unpredicted", "no value of {}"),
+    "unreached": ("unpredicted", "no solution, since the curve does not reach the reading"),
+    "twice": ("unpredicted", "two solutions, since the curve reaches the reading twice"),
+    "unbounded": ("no-interval", "the band never leaves the reading, or has no weight"),
     "filled": ("values-filled", "mean used for {}"),
     "ignored": ("unseen-level", "unseen level of {} taken as 0"),
     "outside": ("extrapolation", "{} outside the training range"),
@@ -47,7 +51,7 @@ _NOTICES = {
         "A relation that made a term redundant in training fails in {}, so the prediction "
         "there depends on which term was left out",
     ),
-    "no-interval": (warning, "No prediction interval for {}"),
+    "no-interval": (warning, "No interval for {}"),
 }
 _FIXES = {
     "missing": " Fit with --missing mean to fill missing numbers in.",
@@ -91,7 +95,23 @@ def own_units(target: Expression) -> tuple[Expression, Callable[[Floats], Floats
 
 def check_intervals(fit: Fit) -> None:
     if fit.recipe.covariance_root is None or not fit.df:
-        raise UsageError(f"This model has no intervals: {_why_no_intervals(fit)}.")
+        raise UsageError(f"This model has no intervals: {why_no_errors(fit)}.")
+
+
+def margins(fit: Fit, options: PredictOptions, coded: CodedMatrix, rows: Rows) -> Floats:
+    """Half the width of each row's interval."""
+    if fit.recipe.covariance_root is None or not fit.df:
+        return np.full(len(rows), np.nan)
+    variance = coded.squared_lengths(fit.recipe.covariance_root)
+    if options.interval == "prediction":
+        variance += np.square(fit.sigma or 0.0) / _weights(fit, rows)
+    return t_critical(options.level, fit.df) * np.sqrt(variance)
+
+
+def _weights(fit: Fit, rows: Rows) -> Floats:
+    expression = fit.recipe.layout.design.weights
+    weights = evaluate(1.0 if expression is None else expression, rows)
+    return np.where(weights > 0, weights, np.nan)
 
 
 class Predictor:
@@ -126,7 +146,7 @@ class Predictor:
             for term, places in zip(self.design.grouped, coded.level_columns):
                 kind = (
                     "ignored"
-                    if self.fit.ridge and term not in self.design.absorbed_terms
+                    if self.fit.is_penalised and term not in self.design.absorbed_terms
                     else "unseen"
                 )
                 causes[Cause(kind, ":".join(categories(term)))] = places == UNSEEN
@@ -162,15 +182,11 @@ class Predictor:
     def _limits(
         self, centre: Floats, coded: CodedMatrix, rows: Rows, causes: dict[Cause, Mask]
     ) -> list[Floats]:
-        root, df = self.recipe.covariance_root, self.fit.df
-        if not self.options.interval or root is None or not df:
+        if not self.options.interval or self.recipe.covariance_root is None:
             return []
-        variance = coded.squared_lengths(root)
         if self.options.interval == "prediction":
-            weights = evaluate(1.0 if self.design.weights is None else self.design.weights, rows)
-            causes[Cause("weight")] = ~(weights > 0)
-            variance += np.square(self.fit.sigma or 0.0) / np.where(weights > 0, weights, np.nan)
-        margin = t_critical(self.options.level, df) * np.sqrt(variance)
+            causes[Cause("weight")] = np.isnan(_weights(self.fit, rows))
+        margin = margins(self.fit, self.options, coded, rows)
         return [centre - margin, centre + margin]
 
     def _example(self, cause: Cause, coded: CodedMatrix, row: int) -> str:
@@ -181,9 +197,10 @@ class Predictor:
         return f", such as {excerpt(label.replace(JOINT, ':'))}"
 
 
-def _why_no_intervals(fit: Fit) -> str:
-    if fit.ridge:
-        return "a ridge fit has no standard errors. Fit again without --ridge"
+def why_no_errors(fit: Fit) -> str:
+    if fit.is_penalised:
+        penalty = "lasso" if fit.lasso else "ridge"
+        return f"a {penalty} fit has no standard errors. Fit again without --{penalty}"
     if fit.absorbed:
         return "absorbed levels have no standard errors. Name them in --categorical instead"
     if not fit.converged:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from linfit.arrays import Floats
 from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
+from linfit.data.rows import Rows
 from linfit.design.layout import ColumnLayout
 from linfit.inference.distributions import coefficient_table, f_p_value
 from linfit.notices import Notice
@@ -16,6 +17,71 @@ class Validation:
     rmse: float | None
     r2: float | None
     unscored: int  # rows that the other folds do not determine
+
+
+@dataclass(frozen=True)
+class TermTest:
+    df: int
+    f: float | None
+    p_value: float | None
+    partial_r2: float | None  # the share of the error without the term that the term removes
+
+
+@dataclass(frozen=True)
+class Outlier:
+    file: str
+    line: int | str  # or a frame's label for the row
+    residual: float | None
+    leverage: float | None
+    studentized: float | None
+    cooks_distance: float | None  # None if the row alone sets a numeric term
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows to draw."""
+
+    rows: Rows
+    residuals: Floats
+    weights: Floats
+    stands_for: Floats  # how many rows each represents: 1 for the worst, which are all there
+
+
+@dataclass(frozen=True)
+class ValidationCurve:
+    """The RMSE in the training folds and in the held-out ones, at each value of a setting."""
+
+    setting: str
+    values: Floats
+    training: Floats
+    validation: Floats
+    chosen: float
+
+
+@dataclass(frozen=True)
+class Journey:
+    """One run of descent."""
+
+    label: str
+    steps: list[int]
+    costs: list[float]
+    path: Floats | None  # φ at those steps, if it has two coefficients
+    diverged: bool
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """J over two coefficients, in the coordinates that descent moves in."""
+
+    names: list[str]
+    is_scaled: bool
+    matrix: Floats  # with `offset`, the map from φ to those coordinates
+    offset: Floats
+    minimum: Floats
+    axes: Floats  # a contour is a circle times this, about the minimum
+
+    def shown(self, path: Floats) -> Floats:
+        return self.matrix @ path + self.offset[:, None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +97,14 @@ class Facts:
     aic: float | None = None
     bic: float | None = None
     target: str
-    method: Literal["normal", "gd"]
+    method: Literal["normal", "gd", "lasso"]
     method_reason: str | None = None  # if --method auto chose it
     rows_used: int
     rows_dropped: int
     rank: int | None
     redundant: list[str] = field(default_factory=list)
     ridge: float
+    lasso: float = 0.0
     se: str = "classic"  # or hc0 to hc3, hac, or cluster
     clusters: dict[str, int] | None = None  # how many each column has
     lags: int | None = None
@@ -51,6 +118,7 @@ class Facts:
     cost_history: list[float] | None = None
     cost_steps: list[int] | None = None
     cv: Validation | None = None
+    fingerprint: str | None = None  # of the target and the weights in the rows used
     notices: list[Notice] = field(default_factory=list)
     seconds: dict[str, float] | None = None
 
@@ -67,6 +135,7 @@ class Input:
     high: float | None = None
     signs: str | None = None  # of currency and percent. None is unknown
     first_year: int = POSIX_FIRST_YEAR
+    checksum: str | None = None  # of its values, each paired with its row's target
 
     @staticmethod
     def of_numbers(name: str, column: Column | None, low: float, high: float) -> "Input":
@@ -115,9 +184,13 @@ class Fit(Facts):
     recipe: Recipe = field(repr=False)
     coefficients: Floats = field(repr=False)  # θ
     std_errors: Floats | None = field(repr=False)  # its standard errors; NaN for a redundant term
-    scaled_coefficients: Floats | None = field(
-        default=None, repr=False
-    )  # θ on the textbook rule's scaled features
+    scaled_coefficients: Floats | None = field(default=None, repr=False)  # θ per standard deviation
+    term_tests: dict[str, TermTest] | None = field(default=None, repr=False)
+    worst_rows: list[Outlier] | None = field(default=None, repr=False)
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.ridge or self.lasso)
 
     @property
     def f_p_value(self) -> float | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from linfit.fitting.comparison import Comparison, Run
-from linfit.fitting.sweep import Sweep
+from linfit.fitting.sweep import Sweep, Timing
 from linfit.notices import count
 from linfit.report.document import Document, as_columns
 from linfit.report.fit import terms_to_show
@@ -69,7 +69,7 @@ def _comparison_json(comparison: Comparison) -> dict[str, Any]:
 def sweep_document(sweep: Sweep) -> Document:
     return Document(
         tables=lambda: [_sweep_table(sweep)],
-        records=lambda: as_columns(sweep.sweep),
+        records=lambda: as_columns(sweep.sweep, Timing),
         json=lambda: sweep,
         verdict=sweep.verdict,
     )
@@ -91,7 +91,7 @@ def _sweep_table(sweep: Sweep) -> Table:
     headers = ["features n", "normal", "descent", "steps k", "digits", "mn²+n³/3", "4kmn"]
     title = f"Both methods on generated data, m = {sweep.sweep[0].rows:,} rows"
     caption = (
-        "Measured times, then operations in theory. The features are independent, which is "
-        "descent's best case."
+        "The best of three times, then operations in theory. Descent is by conjugate gradient, on "
+        "independent features, which is its best case."
     )
     return Table(title, rows, headers, range(len(headers)), caption=caption)

@@ -1,7 +1,7 @@
 """A result in the few generic shapes that every format is drawn from."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from linfit.notices import Notice
@@ -23,6 +23,6 @@ class Document:
         return [*self.tables(), *notice_tables(self.notices), *verdict]
 
 
-def as_columns(records: Sequence[Any]) -> dict[str, list[Any]]:
+def as_columns(records: Sequence[Any], kind: Any) -> dict[str, list[Any]]:
     """Dataclasses of one kind, a row for each."""
-    return {name: [getattr(record, name) for record in records] for name in vars(records[0])}
+    return {own.name: [getattr(record, own.name) for record in records] for own in fields(kind)}

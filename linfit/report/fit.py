@@ -1,26 +1,68 @@
 """The report of a fit."""
 
+from typing import Any
+
 import numpy as np
 
 from linfit.arrays import Ints
 from linfit.design.layout import ColumnLayout, level_names
-from linfit.design.terms import term_name
+from linfit.design.terms import columns_of, term_name
 from linfit.model.model import Model
-from linfit.notices import count
-from linfit.report.document import Document
+from linfit.model.results import Outlier, TermTest
+from linfit.notices import count, option
+from linfit.report.document import Document, as_columns
 from linfit.report.table import Table
 from linfit.report.text import duration, number, p_value
 
-_LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS = 60, 50, 3
+_LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS, _MOST_KEPT = 60, 50, 3, 200
 
 
 def fit_document(model: Model) -> Document:
     return Document(
-        tables=lambda: [_theta(model), _quality(model)],
-        records=lambda: {"term": model.recipe.layout.listed_names, **model.columns()},
+        tables=lambda: [_theta(model), _quality(model), *_anova(model), *_outliers(model)],
+        records=lambda: _records(model),
         json=model.to_json,
         notices=model.notices,
     )
+
+
+def _records(model: Model) -> dict[str, Any]:
+    """The table that was asked for, or else θ."""
+    if (tests := model.term_tests) is not None:
+        return {"term": list(tests), **as_columns(list(tests.values()), TermTest)}
+    if model.worst_rows is not None:
+        return as_columns(model.worst_rows, Outlier)
+    is_scaled = model.scaled_coefficients is not None and model.rule is None
+    scaled = {"scaled_theta": model.scaled_coefficients} if is_scaled else {}
+    return {"term": model.recipe.layout.listed_names, **model.columns(), **scaled}
+
+
+def _anova(model: Model) -> list[Table]:
+    rows = [
+        [name, f"{test.df:,}", number(test.f, 5), p_value(test.p_value), number(test.partial_r2, 3)]
+        for name, test in (model.term_tests or {}).items()
+    ]
+    kind = "Type II" if model.se == "classic" else f"Type II Wald, {errors_kind(model)}"
+    caption = f"{kind}: each term, after all that do not contain it."
+    headers = ["term", "df", "F", "p", "partial R²"]
+    return [Table("Tests of terms", rows, headers, range(1, 5), caption=caption)] * bool(rows)
+
+
+def _outliers(model: Model) -> list[Table]:
+    found = model.worst_rows or []
+    has_files = len({row.file for row in found}) > 1
+    rows = [
+        [
+            f"{row.file}, {row.line}" if has_files else str(row.line),
+            number(row.residual, 5),
+            *(number(value, 3) for value in (row.leverage, row.studentized, row.cooks_distance)),
+        ]
+        for row in found
+    ]
+    headers = ["line", "residual", "leverage", "studentized", "Cook's distance"]
+    caption = "A distance above 1, or a studentized residual beyond ±3, deserves a look."
+    table = Table("Most influential rows", rows, headers, range(has_files, 5), caption=caption)
+    return [table] * bool(rows)
 
 
 def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
@@ -42,26 +84,50 @@ def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
     return positions, [names[position] for position in positions], caption if hidden else ""
 
 
+def _kept_by_lasso(model: Model) -> tuple[Ints, list[str], str]:
+    layout, kept = model.recipe.layout, np.flatnonzero(model.coefficients)
+    shown, caption = (
+        kept[:_MOST_KEPT],
+        f"{count(len(layout) - len(kept), 'term')} left out, with θ = 0.",
+    )
+    if len(kept) > len(shown):
+        caption += f" For the {len(kept) - len(shown):,} more that are kept, use --format csv."
+    terms = list(dict.fromkeys(filter(None, map(layout.term_at, kept.tolist()))))
+    variables = [variable for term in terms for variable in term]
+    features = columns_of(variables)
+    if terms and len(kept) < len(layout):
+        plain = all(len(term) == 1 and isinstance(term[0].source, str) for term in terms)
+        refit = (
+            option("-x", *features)
+            if plain
+            else f"these in --formula: {', '.join(map(term_name, terms))}"
+        )
+        caption += f" To refit those kept, leave out --lasso and use {refit}"
+    return shown, [layout.names[position] for position in shown], caption
+
+
 def _theta(model: Model) -> Table:
     layout = model.recipe.layout
-    positions, names, caption = terms_to_show(layout)
+    positions, names, caption = _kept_by_lasso(model) if model.lasso else terms_to_show(layout)
     table = {key: values[positions].tolist() for key, values in model.columns().items()}
     redundant = set(model.redundant)
     columns = {"term": names, "θ": [number(value) for value in table["theta"]]}
     if model.scaled_coefficients is not None:
-        columns["θ, scaled"] = [
-            number(value) for value in model.scaled_coefficients[positions].tolist()
-        ]
+        scaled = [number(value) for value in model.scaled_coefficients[positions].tolist()]
+        if model.rule:  # all that descent has found, as a course would print it
+            columns["θ, scaled"] = scaled
+        else:
+            columns["θ per SD"] = [v * (name != "intercept") for name, v in zip(names, scaled)]
     optional = []
     if model.std_errors is not None:
         first = len(columns)
-        optional = [[first + 3, first + 4], [first + 1], [first + 2], [first]]
+        optional = [[first + 1], [first + 3, first + 4], [first + 2], [first]]
         columns |= {
             "std err": [number(value, 4) for value in table["std_err"]],
             "t": [number(value, 3) for value in table["t_value"]],
             "p": [p_value(value) for value in table["p_value"]],
-            "95% from": [number(value, 4) for value in table["lower"]],
-            "95% to": [number(value, 4) for value in table["upper"]],
+            f"{100 * model.level:g}% from": [number(value, 4) for value in table["lower"]],
+            f"{100 * model.level:g}% to": [number(value, 4) for value in table["upper"]],
         }
     columns["term"] = [f"{name} (redundant)" if name in redundant else name for name in names]
     baselines = [
@@ -90,10 +156,13 @@ def _quality(model: Model) -> Table:
         "F": model.f is not None
         and _joined(number(model.f, 5), _named("p", p_value(model.f_p_value))),
         "AIC, BIC": _joined(number(model.aic), number(model.bic)),
-        "errors": model.se != "classic" and model.df and f"{_errors(model)}, t on {model.df:,} df",
-        "absorbed": _counts(model.absorbed),
+        "errors": model.se != "classic"
+        and model.df
+        and f"{errors_kind(model)}, t on {model.df:,} df",
+        "absorbed": counts(model.absorbed),
         "within R²": number(model.within_r2, 6),
         "ridge λ": model.ridge and number(model.ridge),
+        "lasso λ": model.lasso and number(model.lasso),
     }
     if model.cv:
         scores = _named("RMSE", number(model.cv.rmse)), _named("R²", number(model.cv.r2, 6))
@@ -106,17 +175,19 @@ def _quality(model: Model) -> Table:
     return Table("Fit", rows)
 
 
-def _counts(columns: dict[str, int] | None) -> str:
+def counts(columns: dict[str, int] | None) -> str:
     return ", ".join(f"{name} ({size:,})" for name, size in (columns or {}).items())
 
 
-def _errors(model: Model) -> str:
+def errors_kind(model: Model) -> str:
     if model.clusters:
-        return f"clustered by {_counts(model.clusters)}"
+        return f"clustered by {counts(model.clusters)}"
     return model.se if model.lags is None else f"hac, {count(model.lags, 'lag')}"
 
 
 def _method(model: Model) -> str:
+    if model.method == "lasso":
+        return f"{'elastic net' if model.ridge else 'lasso'}, by active sets"
     if model.method == "normal":
         return "normal equation" + (
             f"\n(auto: {model.method_reason})" if model.method_reason else ""

@@ -16,7 +16,7 @@ from linfit.data.csv.records import SPACES, Records, split_cells
 from linfit.errors import DataError
 from linfit.model.prediction import Batch, Prediction, Score
 from linfit.notices import Notice, listing
-from linfit.report.document import Document, as_columns
+from linfit.report.document import Document
 from linfit.report.render.delimited import inert, json_objects, lines, number_cells, quoted
 from linfit.report.table import Table
 from linfit.report.text import number
@@ -138,10 +138,17 @@ def _without_excess(records: Records, width: int) -> Texts:
 
 
 def score_document(score: Score, notices: list[Notice]) -> Document:
-    names = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "cost": "cost J"}
-    rows = [(name, number(getattr(score, key))) for key, name in names.items()]
+    names = {
+        "rmse": "RMSE",
+        "log_rmse": "RMSE, log scale",
+        "mae": "MAE",
+        "r2": "R²",
+        "cost": "cost J",
+    }
+    figures = {k: v for k, v in vars(score).items() if k != "log_rmse" or v is not None}
+    rows = [(name, number(figures[key])) for key, name in names.items() if key in figures]
     return Document(
         tables=lambda: [Table("Score", [*rows, ("rows", f"{score.rows:,}")], numbers=[1])],
-        records=lambda: as_columns([score]),
-        json=lambda: {**vars(score), "notices": notices},
+        records=lambda: {key: [value] for key, value in figures.items()},
+        json=lambda: {**figures, "notices": notices},
     )

@@ -17,6 +17,7 @@ class Table:
     optional: Sequence[Sequence[int]] = ()  # sets of columns to give up, in order, for room
     caption: str = ""
     styles: Sequence[str] = ()  # of each row's first cell
+    rule_above: int | None = None  # the row at which a summary starts
     continues: bool = False  # whether these are further rows of the table before
 
     @property

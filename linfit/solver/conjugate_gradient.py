@@ -36,7 +36,7 @@ class _ConjugateDirections:
     def __init__(self, terrain: Terrain) -> None:
         self._terrain = terrain
 
-    def trace(self) -> Trace:
+    def trace(self, residual: Floats) -> Trace:
         return Trace("conjugate gradient")
 
     def steps(self, residual: Floats) -> Steps:

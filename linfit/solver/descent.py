@@ -40,7 +40,7 @@ class Rule(Protocol):
 
     def steps(self, residual: Floats) -> Steps: ...
 
-    def trace(self) -> Trace: ...
+    def trace(self, residual: Floats) -> Trace: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +115,7 @@ class _Run:
         start = np.zeros(len(problem)) if settings.start is None else settings.start
         self.phi = problem.phi_of(without_redundant(problem, factor, start) if factor else start)
         self.steps, self.costs = [0], [problem.cost(self.phi)]
+        self.path = [self.phi.high] if len(problem) == 2 else []
 
     @property
     def aim(self) -> float:
@@ -154,7 +155,9 @@ class _Run:
             distance=distance,
             distance_is_estimate=not self.error.is_certain or estimated > self.tolerance,
             wants_precision=doubtful,
-            trace=replace(self.rule.trace(), steps=self.steps, costs=self.costs),
+            trace=replace(
+                self.rule.trace(residual), steps=self.steps, costs=self.costs, path=self.path
+            ),
         )
 
     def _restart(self, residual: Floats) -> Floats:
@@ -170,6 +173,7 @@ class _Run:
             falls.append(float(fall) / (2 * self.problem.rows))
             move, residual, fallen = new_move, new_residual, fallen + falls[-1]
             self.steps.append(step)
+            self.path += [self.phi.high + move] if self.path else []
             due = step + 1 + (step // 100 if step >= _EVERY_STEP_UNTIL else 0)
             progress.tell(f"Descending: step {step:,}")
             exploded = not -fallen <= _EXPLODED * self.costs[-1]

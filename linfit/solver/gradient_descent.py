@@ -44,7 +44,7 @@ class _FixedRate:
         deviations: Floats = np.ones(len(problem))
         means = None
         if standardise:
-            deviations = _sample_deviations(problem)
+            deviations = sample_deviations(problem)
             if problem.has_intercept:
                 means = self._back.transposed.times(problem.means[:-1])
         self._scaling = standardising(deviations, means, terrain.kept)
@@ -74,14 +74,13 @@ class _FixedRate:
         """∇J on the scaled features."""
         return self._scaling.gradient(self._back.transposed.times(residual)) / -self._problem.rows
 
+    def _hessian(self, theta: Floats) -> Floats:
+        return -self._gradient(self._problem.times(self._to_phi(theta)))
+
     @cached_property
     def largest_alpha(self) -> float:
         """2 over the largest curvature of J."""
-        size = len(self._problem)
-
-        def hessian(theta: Floats) -> Floats:
-            return -self._gradient(self._problem.times(self._to_phi(theta)))
-
+        size, hessian = len(self._problem), self._hessian
         if isinstance(self._problem.gram, FullGram) or size < _LANCZOS_FROM:
             largest = np.linalg.eigvalsh(_as_matrix(hessian, size))[-1]
         else:
@@ -94,24 +93,26 @@ class _FixedRate:
             )
         return 2 / float(largest) if largest > 0 else np.inf
 
-    def trace(self) -> Trace:
+    def trace(self, residual: Floats) -> Trace:
+        gradient = self._gradient(residual)
         features = "scaled" if self._standardise else "unscaled"
         return Trace(
             f"textbook rule, α = {self.alpha:g}, {features} features",
             alpha=self.alpha,
             largest_alpha=self.largest_alpha,
+            overshoots=bool(self.alpha * gradient @ self._hessian(gradient) > gradient @ gradient),
             is_standardised=self._standardise,
         )
 
 
-def _sample_deviations(problem: Problem) -> Floats:
+def sample_deviations(problem: Problem) -> Floats:
     variances = problem.raw_variances * problem.rows / max(problem.rows - 1, 1)
     return np.where(variances > 0, np.sqrt(variances), 1.0)
 
 
 def standardised_theta(problem: Problem, theta: Floats, phi: Floats) -> Floats:
     """θ as the textbook rule sees it, on standardised features."""
-    scaled = theta * _sample_deviations(problem)
+    scaled = theta * sample_deviations(problem)
     if problem.has_intercept:
         scaled[0] = problem.means[:-1] @ phi + problem.offset
     return scaled

@@ -35,6 +35,7 @@ class Problem:
     offset: float  # the target's shift
     bounds: Ints  # where each term's columns start. No two of a term's are non-zero in one row
     penalty: Floats | None = None  # (n): the diagonal of Λ
+    l1: Floats | None = None  # (n): the lasso's charge on each |θ|, times m
     is_provisional: bool = False  # if it proves ill-conditioned, better sums can be had
     precedence: Ints | None = None  # a rank for each column. Of redundant ones, the last must go
     unreduced: Floats | None = None  # the diagonal, before any levels were eliminated
@@ -184,10 +185,12 @@ class Problem:
         return max(float(vector.high @ product.high), 0.0)
 
     def cost(self, phi: DoubleDouble, squared_error: float | None = None) -> float:
-        """J = (Σw·e² + Σλθ²) / 2m."""
+        """J = (Σw·e² + Σλθ²) / 2m, and the lasso's λΣ|θ|."""
         total = self.squared_error(phi) if squared_error is None else squared_error
         if self.penalty is not None:
             total += float(self.penalty @ self._slopes.times_precisely(phi).high ** 2)
+        if self.l1 is not None:
+            total += 2 * float(self.l1 @ np.abs(phi.high))
         return total / (2 * self.rows)
 
     def theta_of(self, phi: DoubleDouble) -> Floats:
@@ -215,8 +218,10 @@ class Trace:
     rule: str
     steps: list[int] = field(default_factory=list)  # those at which J was recorded
     costs: list[float] = field(default_factory=list)
+    path: list[Floats] = field(default_factory=list)  # φ there, if it can be drawn in a plane
     alpha: float | None = None  # of gradient descent,
     largest_alpha: float | None = None  # which diverges from here on
+    overshoots: bool = False  # whether its next step would pass the lowest point on its line
     is_standardised: bool = True
 
 

@@ -12,7 +12,7 @@ def test_json_has_a_row_for_each_method_and_divergence_is_no_failure(shell):
 def test_alone_it_sweeps_generated_data(shell):
     output = shell("linfit compare --plot").stdout
     assert "generated data" in output
-    assert "On this machine" in output
+    assert "of this machine" in output
 
 
 def test_an_empty_pipe_points_to_the_sweep(shell):

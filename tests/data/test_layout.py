@@ -196,7 +196,8 @@ def test_limits_are_refused_in_bounded_memory(monkeypatch):
 
 def test_decisions_are_notices(write):
     model = linfit.fit(write("Größen\n\n1.5,2\n2,5\n3,6\nTotal,13\n".encode("cp1252")))
-    assert codes(model) == {"rows-skipped", "no-header", "encoding", "total-row", "target-guessed"}
+    decisions = {"rows-skipped", "no-header", "encoding", "total-row", "target-guessed"}
+    assert codes(model) == decisions | {"influential-rows"}
 
 
 def test_a_subtotal_is_pointed_out(write):

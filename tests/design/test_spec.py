@@ -99,7 +99,8 @@ def test_a_missing_code_is_pointed_out(write, block_size):
     path = write("x,y\n" + "".join(f"{-200.0 if i % 9 == 8 else i},{i % 5}\n" for i in range(30)))
     assert "--na=-200" in message(linfit.fit(path), "possible-missing-code")
     assert linfit.fit(path, na="-200").rows_dropped == 3
-    assert codes(linfit.fit(write("x,y\n-100,1\n-100,2\n0,2\n100,5\n"))) == {"target-guessed"}
+    model = linfit.fit(write("x,y\n-100,1\n-100,2\n0,2\n100,5\n"))
+    assert codes(model) == {"target-guessed", "influential-rows"}
 
 
 def test_levels_are_trimmed_and_normalised_but_keep_their_case(write):

@@ -93,7 +93,7 @@ def test_degree_ten_far_from_the_origin(method):
     y = np.tanh(2 * (x + 6)) + random.normal(0, 0.01, 80)
     model = linfit.fit(pd.DataFrame({"x": x, "y": y}), degree=10, method=method)
     assert_allclose(model.theta, exact_theta(powers(x, 10), y), max(1e-11, TOLERANCE[method]))
-    assert codes(model) == {"target-guessed"}
+    assert codes(model) == {"target-guessed", "influential-rows"}
 
 
 @pytest.mark.parametrize("ridge", [0, 1e-3, 10])
@@ -136,7 +136,7 @@ def test_a_penalty_lost_in_rounding_warns_and_leaves_the_fit_right():
         [v * (g == k) for v, g in zip(c, frame["g"])] for c in (one, xs, squares) for k in "ab"
     ]
     columns, penalties = [one, xs, squares, *crossed], [0] + [1e-6] * 8
-    assert codes(model) == {"low-precision"}
+    assert codes(model) == {"low-precision", "ridge-unscaled"}
     assert model.cost == pytest.approx(exact_cost(columns, frame["y"], penalties), rel=1e-6)
 
 

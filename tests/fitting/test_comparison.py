@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 
 import linfit
 from linfit.fitting import sweep
-from tests.oracles import exact_theta, random_frame
+from tests.oracles import exact_theta, message, random_frame
 
 
 def test_each_run_says_how_it_ended():
@@ -33,3 +33,15 @@ def test_the_sweep_solves_each_width_both_ways(monkeypatch):
     result = linfit.sweep()
     assert [timing.features for timing in result.sweep] == [5, 40]
     assert all(timing.digits >= 8 for timing in result.sweep)
+
+
+def test_the_sweep_admits_noise():
+    times = {10: (1, 9), 100: (5, 5.1), 1000: (9, 1)}
+    timings = [sweep._best([sweep.Timing(1, n, *pair, 9, 9)]) for n, pair in times.items()]
+    assert "between 10 and 1,000 features. At 100 features, noise" in sweep._verdict(timings)
+
+
+def test_a_rate_near_its_bound_is_to_be_lowered():
+    frame = random_frame(0, features=1)
+    model = linfit.fit(frame, alpha=1.999, iterations=50)
+    assert "a lower rate, such as --alpha 1" in message(model, "not-converged")

@@ -28,9 +28,8 @@ def test_a_planted_dependence_is_found(method, seed, rows):
 
 @given(seeds, st.integers(20, 200), st.integers(1, 8))
 def test_none_is_invented(method, seed, rows, features):
-    assert codes(linfit.fit(random_frame(seed, rows, features), method=method)) == {
-        "target-guessed"
-    }
+    model = linfit.fit(random_frame(seed, rows, features), method=method)
+    assert codes(model) - {"influential-rows"} == {"target-guessed"}
 
 
 @given(seeds, st.booleans())
@@ -101,7 +100,7 @@ def test_as_many_features_as_rows(method):
     assert "4 rows cannot determine 4 features" in message(model, "too-many-features")
     assert "--drop age" in message(model, "too-many-features")
     assert (model.sigma, model.cost) == (None, 0)
-    assert codes(linfit.fit(path, method=method, ridge=10)) == {"target-guessed"}
+    assert codes(linfit.fit(path, method=method, ridge=10)) == {"target-guessed", "ridge-unscaled"}
 
 
 def test_area_in_two_units_is_nearly_redundant():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -60,12 +61,13 @@ class Parser:
         numberless = not self._header_stands_out or (
             np.isnan(parsed[0]).any() and np.isnan(parsed).all(axis=0).any()
         )
+        origin = replace(raw.origin, numbers=partial(np.add, raw.line))
         if numberless or raw.last or raw.says_total or table.num_rows != raw.lines:
-            kept = rows_among_parsed(raw, table.num_rows)
+            kept, origin = rows_among_parsed(raw, table.num_rows), raw.origin
             if not kept.all():
                 table, parsed = table.filter(kept), parsed[:, kept]
         cells = {name: table[str(j)].combine_chunks() for name, j in zip(self.texts, texts)}
-        return self.converter.rows(Cells(self.plain, parsed, cells, raw.origin))
+        return self.converter.rows(Cells(self.plain, parsed, cells, origin))
 
     def positions(self, names: Sequence[str]) -> list[int]:
         return [self.position[name] for name in names]

@@ -74,7 +74,7 @@ def _table(table: Table, room: int) -> rich.table.Table:
         cells = [Text(cell) for cell in row]
         if table.styles:
             cells[0].stylize(table.styles[index], 0, row[0].find("\n"))
-        drawn.add_row(*cells)
+        drawn.add_row(*cells, end_section=index + 1 == table.rule_above)
     return drawn
 
 

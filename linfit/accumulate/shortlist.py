@@ -1,0 +1,87 @@
+"""A pass that keeps a few of the rows: the most influential, and a sample to draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from linfit.accumulate.residuals import FULL_LEVERAGE, Leverage, TrainingRows
+from linfit.accumulate.sampling import random_keys
+from linfit.arrays import Floats, Ints
+from linfit.data.rows import Rows
+from linfit.design.encoding import EncodedBlock
+from linfit.design.layout import CodedMatrix
+
+_NO_SHARE = 1e-8  # of a coefficient's variance: what rounding gives a row that has no part in it
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The rows with the least keys, in that order. Of equals, the earlier row comes first."""
+
+    size: int
+    keys: Floats
+    rows: Rows
+    figures: Floats  # for each row: its number, residual, weight and leverage
+
+    @staticmethod
+    def of(size: int, keys: Floats, rows: Rows, figures: Floats) -> "Shortlist":
+        """A row whose key is NaN is passed over."""
+        bar = np.partition(keys, size)[size] if size < len(keys) else np.inf
+        near = np.flatnonzero(keys <= np.fmin(bar, np.inf))
+        best = near[np.argsort(keys[near], kind="stable")[:size]]
+        return Shortlist(size, keys[best], rows.take(best).detached(), figures[:, best])
+
+    @staticmethod
+    def merge(parts: Sequence["Shortlist"]) -> "Shortlist":
+        return Shortlist.of(
+            parts[0].size,
+            np.concatenate([part.keys for part in parts]),
+            Rows.joined([part.rows for part in parts]),
+            np.hstack([part.figures for part in parts]),
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    phi: Floats
+    leverage: Leverage | None
+    numeric: Ints  # the columns of the numeric terms
+    worst: int  # how many rows to keep by Cook's distance, and by residual
+    sampled: int  # and at random
+
+
+def shortlists(rows: TrainingRows, request: Request) -> Sequence[Shortlist]:
+    """By Cook's distance. With a sample, also by weighted residual, and the sample itself."""
+    return rows.reduce(
+        partial(_of_block, request),
+        _merge_each,
+        lambda found: (sum(one.rows.values.nbytes for one in found), 0),
+        numbered=request.sampled > 0,
+    )
+
+
+def _of_block(request: Request, block: EncodedBlock, x: CodedMatrix) -> Sequence[Shortlist]:
+    errors = x.residuals(request.phi)
+    squares = x.matrix.weight * errors**2
+    leverages = request.leverage.of(x) if request.leverage else np.full(len(errors), np.nan)
+    influence = (
+        squares * leverages / np.where(leverages < FULL_LEVERAGE, 1 - leverages, np.nan) ** 2
+    )
+    if request.leverage and len(pinned := np.flatnonzero(leverages >= FULL_LEVERAGE)):
+        # The only row of a level sets that level and no more. A row that sets a slope matters.
+        root = request.leverage.root
+        slopes = root[request.numeric] / np.linalg.norm(root[request.numeric], axis=1)[:, None]
+        weights = np.broadcast_to(x.matrix.weight, len(errors))[pinned]
+        shares = weights * np.square(x.times(root @ slopes.T, pinned)).max(axis=1, initial=0)
+        influence[pinned[shares > _NO_SHARE]] = np.inf
+    figures = np.array(np.broadcast_arrays(block.numbers, errors, x.matrix.weight, leverages))
+    rankings = [(request.worst, -influence)]
+    if request.sampled:
+        rankings += [(request.worst, -squares), (request.sampled, 1.0 * random_keys(block.numbers))]
+    return [Shortlist.of(size, keys, block.rows, figures) for size, keys in rankings]
+
+
+def _merge_each(parts: Sequence[Sequence[Shortlist]]) -> Sequence[Shortlist]:
+    return [Shortlist.merge(pieces) for pieces in zip(*parts)]

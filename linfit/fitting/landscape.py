@@ -1,0 +1,42 @@
+"""The shape of J and descent's way across it, kept for drawing."""
+
+import numpy as np
+
+from linfit.errors import NoAnswer
+from linfit.fitting.solving import Solved
+from linfit.model.results import Journey, Landscape
+from linfit.solver.gradient_descent import sample_deviations
+from linfit.solver.normal_equation import NormalEquation
+from linfit.solver.problem import Solution
+
+
+class Diverged(NoAnswer):
+    def __init__(self, message: str, journey: Journey | None, landscape: Landscape | None) -> None:
+        super().__init__(message)
+        self.journey, self.landscape = journey, landscape
+
+
+def journey_of(solution: Solution) -> Journey | None:
+    if (trace := solution.trace) is None:
+        return None
+    label = "conjugate gradient" if trace.alpha is None else f"gd α={trace.alpha:g}"
+    path = np.transpose(trace.path) if trace.path else None
+    return Journey(label, trace.steps, trace.costs, path, solution.status == "diverged")
+
+
+def landscape_of(solved: Solved, is_scaled: bool) -> Landscape | None:
+    """None unless J is a bowl over two coefficients."""
+    problem = solved.problem
+    if len(problem) != 2 or problem.l1 is not None or not solved.route.full:
+        return None
+    if problem.factor.rank < 2:
+        return None
+    matrix = problem.basis.times(np.eye(2))
+    if is_scaled:
+        matrix = matrix * sample_deviations(problem)[:, None]
+        if problem.has_intercept:
+            matrix[0] = problem.means[:-1]
+    offset = np.array([problem.offset, 0])
+    minimum = matrix @ NormalEquation().solve(problem).phi.high + offset
+    names = solved.regression.layout.names
+    return Landscape(names, is_scaled, matrix, offset, minimum, matrix @ problem.factor.root)

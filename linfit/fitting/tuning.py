@@ -1,0 +1,119 @@
+"""Chooses λ and the degree by cross-validation, all from one reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from linfit.accumulate.passes import Runner
+from linfit.arrays import Floats
+from linfit.fitting.plan import Plan
+from linfit.fitting.regression import Regression
+from linfit.fitting.validation import Folds
+from linfit.model.results import ValidationCurve
+from linfit.notices import Notice, note
+from linfit.options import PenaltyOptions
+from linfit.solver.lasso import LassoPath
+
+_COARSE_STEPS = 12
+_FINEST_STEP = 0.25  # decades of λ, over which the validation error hardly changes
+_LASSO_STEP = 0.05  # decades, fine enough for terms to enter a few at a time
+_LASSO_DECADES = {True: 5, False: 3}  # below the λ that keeps nothing, by whether m > n
+_EXACT_FIT = 1e-9  # of the target's spread: errors so small differ only by rounding
+
+
+@dataclass(frozen=True)
+class Tuned:
+    regression: Regression
+    penalty: PenaltyOptions
+    notices: list[Notice] = field(default_factory=list)
+    curves: list[ValidationCurve] = field(default_factory=list)
+
+
+def tune(runner: Runner, regression: Regression, plan: Plan) -> Tuned:
+    options = plan.options
+    if not options.is_tuned:
+        return Tuned(regression, options.penalty)
+    folds = Folds(runner, regression, plan)
+    if options.model.degree != "auto":
+        return _tune_penalty(folds, options.penalty)[0]
+    degrees = np.arange(1, max(v.power for term in regression.spec.design.terms for v in term) + 1)
+    lowered = (Folds(runner, folds.regression.up_to(degree), plan) for degree in degrees.tolist())
+    each, errors = zip(*(_tune_penalty(own, options.penalty) for own in lowered))
+    training, validation = np.transpose(errors)
+    # The lowest degree that is within what one needless term could gain by chance.
+    spread = regression.problem(replace(folds.route, full=False)).deviations[-1]
+    bar = np.nanmin(validation) * (1 + 1 / regression.stats.total.rows) + _EXACT_FIT * spread
+    degree = int((validation <= bar).argmax()) + 1
+    message = (
+        f"Chose degree {degree} of 1 to {len(degrees)}: no higher one does better in "
+        f"{folds.count}-fold validation."
+    )
+    best: Tuned = each[degree - 1]
+    return replace(
+        best,
+        notices=[note("degree-chosen", message), *best.notices],
+        curves=[
+            ValidationCurve("degree", 1.0 * degrees, training, validation, degree),
+            *best.curves,
+        ],
+    )
+
+
+def _tune_penalty(folds: Folds, given: PenaltyOptions) -> tuple[Tuned, Floats]:
+    """With the training and validation errors of what was chosen."""
+    if "auto" not in (given.ridge, given.lasso):
+        return Tuned(folds.regression, given), folds.errors([given])[0]
+    name, search = ("ridge", _ridge_errors) if given.ridge == "auto" else ("lasso", _lasso_errors)
+    values, errors = search(folds, given)
+    best = int(errors[:, 1].argmin())
+    chosen = float(values[best])
+    message = f"Chose λ = {chosen:g}, which has the least error in {folds.count}-fold validation."
+    if name == "ridge":
+        penalty, notice = replace(given, ridge=chosen), note("ridge-chosen", message)
+    else:
+        penalty, notice = replace(given, lasso=chosen), note("lasso-chosen", message)
+    curve = ValidationCurve(f"{name} λ", values, errors[:, 0], errors[:, 1], chosen)
+    return Tuned(folds.regression, penalty, [notice], [curve]), errors[best]
+
+
+def _rounded(exponents: Floats) -> list[float]:
+    """Powers of ten, to the three digits that a user would type again."""
+    return [float(f"{10**exponent:.3g}") for exponent in exponents.tolist()]
+
+
+def _ridge_errors(folds: Folds, given: PenaltyOptions) -> tuple[Floats, Floats]:
+    """Search on a log scale, from λ that changes nothing to λ that flattens every term."""
+    tried: dict[float, Floats] = {}
+
+    def best_with(exponents: Floats) -> float:
+        fresh = [value for value in _rounded(exponents) if value not in tried]
+        tried.update(zip(fresh, folds.errors([replace(given, ridge=value) for value in fresh])))
+        return float(exponents[np.argmin([tried[value][1] for value in _rounded(exponents)])])
+
+    problem = folds.regression.problem(replace(folds.route, full=False))
+    units = folds.regression.penalty_units(problem, given)
+    felt = (units > 0) & (problem.spreads[:-1] > 0)
+    scales = np.log10(problem.spreads[:-1][felt] / units[felt]) if felt.any() else np.zeros(1)
+    low = np.floor(scales.min()) - (2 if folds.route.method == "gd" else 5)
+    high = np.ceil(scales.max()) + 2
+    step = np.ceil((high - low) / _COARSE_STEPS)
+    best = best_with(np.arange(low, high + step, step))
+    while step > _FINEST_STEP:
+        step /= 4
+        best = best_with(best + step * np.arange(-3, 4))
+    values: Sequence[float] = sorted(tried)
+    return np.array(values), np.array([tried[value] for value in values])
+
+
+def _lasso_errors(folds: Folds, given: PenaltyOptions) -> tuple[Floats, Floats]:
+    """Follow each fold's path down from the λ that keeps no term."""
+    regression, unit = folds.regression, replace(given, lasso=1.0)
+    whole = regression.penalised(regression.problem(folds.route), unit)
+    top = np.ceil(np.log10(LassoPath(whole).largest or 1.0) / _LASSO_STEP)
+    steps = np.arange(_LASSO_DECADES[whole.rows > len(whole)] / _LASSO_STEP + 1)
+    values = _rounded((top - steps) * _LASSO_STEP)
+    errors = folds.errors_of(
+        lambda train: map(LassoPath(regression.penalised(train, unit)).at, values)
+    )
+    return np.array(values), errors

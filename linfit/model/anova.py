@@ -1,0 +1,71 @@
+"""Type II tests: each term, after all the terms that do not contain it (Fox and Weisberg, An R
+Companion to Applied Regression, section 5.3).
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from linfit.arrays import Ints
+from linfit.design.layout import ColumnLayout
+from linfit.design.terms import Term, term_name
+from linfit.inference.distributions import f_p_value
+from linfit.inference.wald import Spread, wald
+from linfit.model.results import Fit, TermTest
+from linfit.model.shifts import shift_basis
+
+Refit = Callable[[Ints], tuple[float, int] | None]  # as `wald` with classic errors, for any columns
+
+
+def term_tests(fit: Fit, spread: Spread, refit: Refit = lambda _: None) -> dict[str, TermTest]:
+    """`refit` is for the levels that were eliminated, whose covariance is never formed."""
+    layout, spare = fit.recipe.layout, fit.rows_used - (fit.rank or 0)
+    terms = [term for term in layout.design.terms if term not in layout.design.absorbed_terms]
+    products = [term for term in terms if len(term) > 1]
+
+    def gain(term: Term, classic: bool) -> tuple[float, int]:
+        containing = [other for other in products if set(term) < set(other)]
+        whole, rest = (
+            statistic(columns_of_terms(layout, some), classic)
+            for some in ([term, *containing], containing)
+        )
+        return float(np.maximum(whole[0] - rest[0], 0)), whole[1] - rest[1]
+
+    def statistic(columns: Ints, classic: bool) -> tuple[float, int]:
+        listed = columns - layout.listed.start
+        if np.isnan(spread.root[listed]).any() and (found := refit(columns)):
+            return found if classic else (np.nan, found[1])
+        return wald(fit.coefficients, spread, listed, classic)
+
+    tests = {}
+    for term in filter(None, terms):
+        explained, df = gain(term, classic=True)
+        f = (explained if fit.se == "classic" else gain(term, classic=False)[0]) / (df or np.nan)
+        share = explained / (explained + spare) if df else np.nan
+        figures = f, f_p_value(f, df, fit.df or 0), share
+        tests[term_name(term)] = TermTest(df, *(None if math.isnan(v) else v for v in figures))
+    return tests
+
+
+def columns_of_terms(layout: ColumnLayout, terms: Sequence[Term]) -> Ints:
+    runs = (np.arange(*layout.bounds[layout.term_numbers[term] :][:2]) for term in terms)
+    return np.concatenate([np.arange(0), *runs])
+
+
+def saved_spread(fit: Fit) -> Spread | None:
+    """From a model's file, if that holds its covariance and all its relations."""
+    root, probes = fit.recipe.covariance_root, fit.recipe.probes
+    probes = np.zeros((len(fit.coefficients), 0)) if probes is None else probes
+    if root is None or fit.std_errors is None or probes.shape[1] != len(fit.redundant):
+        return None
+    basis = shift_basis(fit.recipe.layout)
+    root, relations = basis.times(root), basis.times(probes)
+    is_redundant = np.isin(fit.recipe.layout.names, fit.redundant)
+    root = np.where((np.isnan(fit.std_errors) & ~is_redundant)[:, None], np.nan, root)
+    # An error is inversely as its column's size, and a redundant column is as large as its peers.
+    sizes = np.nan_to_num(1 / np.where(fit.std_errors > 0, fit.std_errors, np.nan))
+    parts = np.abs(relations * sizes[:, None]).max(axis=0)
+    own = np.abs(relations[is_redundant]).max(axis=0, initial=0)
+    sizes[is_redundant] = np.where(parts > 0, parts, 1) / np.where(own > 0, own, 1)
+    return Spread(root, root if fit.se == "classic" else None, relations, sizes)

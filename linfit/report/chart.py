@@ -1,0 +1,33 @@
+"""What to plot, as data that a terminal and an image can both draw."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from linfit.arrays import Floats
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Series:
+    """A band's points go out along one edge and back along the other. A guide is faint."""
+
+    x: Floats
+    y: Floats
+    style: Literal["points", "line", "path", "band", "guide", "mark"] = "points"
+    label: str = ""  # for the legend, if it needs a place there
+    colour: int = 0
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+    subtitle: str = ""
+    log_x: bool = False
+    log_y: bool = False
+    x_span: Span | None = None
+    y_span: Span | None = None
+    is_square: bool = False  # whether a circle must look round

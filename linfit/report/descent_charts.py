@@ -1,0 +1,103 @@
+"""Charts of how descent gets there: J by step, the contours of J, and time against width."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from linfit.fitting.comparison import Comparison
+from linfit.fitting.sweep import Sweep
+from linfit.model.results import Journey, Landscape
+from linfit.report.chart import Chart, Series
+
+_RINGS = np.array([0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5])  # of the way from the minimum to the start
+_DIVERGING = 8  # points of such a path show the trend, and more would cover the chart
+_UNEVEN_RUNS = 100  # in length, beyond which only a log scale of steps can tell runs apart
+
+
+def comparison_charts(comparison: Comparison) -> list[Chart]:
+    journeys = [run.journey for run in comparison.methods if run.journey]
+    return descent_charts(journeys, comparison.landscape)
+
+
+def descent_charts(journeys: Sequence[Journey], landscape: Landscape | None) -> list[Chart]:
+    costs = [_costs(journeys)] if journeys else []
+    return [*costs, _contours(landscape, journeys)] if landscape else costs
+
+
+def _label(journey: Journey) -> str:
+    return journey.label + " (diverged)" * journey.diverged
+
+
+def _costs(journeys: Sequence[Journey]) -> Chart:
+    """J on a log scale, with any J of 0 at the bottom of it."""
+    costs = np.concatenate([journey.costs for journey in journeys])
+    floor = float(costs[costs > 0].min()) if (costs > 0).any() else 1.0
+    lengths = [journey.steps[-1] for journey in journeys]
+    log_x = max(lengths) > _UNEVEN_RUNS * max(min(lengths), 1)
+    series = [
+        Series(
+            np.add(journey.steps, float(log_x)),
+            np.maximum(journey.costs, floor),
+            "line" if len(journey.steps) > 1 else "points",
+            _label(journey),
+            colour,
+        )
+        for colour, journey in enumerate(journeys)
+    ]
+    x_label = "iteration + 1" if log_x else "iteration"
+    chart = Chart("Cost by iteration", x_label, "J", series, log_x=log_x, log_y=True)
+    if len({journey.diverged for journey in journeys}) > 1:  # it would flatten the others
+        return replace(chart, y_span=(floor / 1.5, 10 * max(journeys[0].costs[0], floor)))
+    return chart
+
+
+def _contours(landscape: Landscape, journeys: Sequence[Journey]) -> Chart:
+    centre, axes = landscape.minimum[:, None], landscape.axes
+    paths = [
+        (
+            colour,
+            journey,
+            landscape.shown(journey.path[:, : _DIVERGING if journey.diverged else None]),
+        )
+        for colour, journey in enumerate(journeys)
+        if journey.path is not None
+    ]
+    start = paths[0][2][:, :1] if paths else np.zeros((2, 1))
+    start = start if (start != centre).any() else centre + axes[:, :1]
+    corners = np.hstack([centre, start, *(path for _, j, path in paths if not j.diverged)])
+    middle = (corners.min(axis=1) + corners.max(axis=1)) / 2
+    reach = (0.75 + any(j.diverged for j in journeys)) * np.ptp(corners, axis=1).max()
+    # In a long, narrow valley, the contour through the start would hug the floor.
+    narrowest = np.linalg.svd(axes, compute_uv=False)[-1]
+    radius = max(np.linalg.norm(np.linalg.lstsq(axes, start - centre)[0]), reach / narrowest)
+    turn = np.linspace(0, 2 * np.pi, 240)
+    ring = radius * axes @ [np.cos(turn), np.sin(turn)]
+    series = [Series(*(centre + size * ring), style="guide") for size in _RINGS]  # type: ignore[misc]
+    series += [Series(path[0], path[1], "path", _label(j), k) for k, j, path in paths]
+    series.append(Series(centre[0], centre[1], "mark", "normal equation"))
+    across, up = ((float(at - reach), float(at + reach)) for at in middle)
+    x_label, y_label = (f"θ for {name}" for name in landscape.names)
+    subtitle = f"on {'scaled' if landscape.is_scaled else 'unscaled'} features"
+    return Chart(
+        "Contours of J",
+        x_label,
+        y_label,
+        series,
+        subtitle,
+        x_span=across,
+        y_span=up,
+        is_square=True,
+    )
+
+
+def sweep_charts(sweep: Sweep) -> list[Chart]:
+    widths, normal, descent = np.array(
+        [(timing.features, timing.normal_seconds, timing.gd_seconds) for timing in sweep.sweep]
+    ).T
+    series = [
+        Series(widths, normal, "path", "normal equation"),
+        Series(widths, descent, "path", "conjugate gradient", 1),
+    ]
+    title = "Time against width, on generated data"
+    return [Chart(title, "features n", "seconds", series, log_x=True, log_y=True)]

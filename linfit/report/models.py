@@ -1,0 +1,89 @@
+"""The report of saved models side by side, as papers print them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from linfit.model.file import fields_of
+from linfit.model.model import Model
+from linfit.model.side_by_side import ModelComparison
+from linfit.report.document import Document
+from linfit.report.fit import counts, errors_kind, fit_document, terms_to_show
+from linfit.report.table import Table
+from linfit.report.text import number, p_value
+
+_SUMMARY: dict[str, Callable[[Model], str]] = {
+    "target": lambda model: model.target,
+    "absorbed": lambda model: counts(model.absorbed),
+    "errors": lambda model: errors_kind(model) if model.se != "classic" else "",
+    "ridge λ": lambda model: number(model.ridge or None),
+    "lasso λ": lambda model: number(model.lasso or None),
+    "rows": lambda model: f"{model.rows_used:,}",
+    "R²": lambda model: number(model.r2, 4),
+    "AIC": lambda model: number(model.aic, 6),
+    "BIC": lambda model: number(model.bic, 6),
+    "CV RMSE": lambda model: number(model.cv.rmse if model.cv else None, 5),
+}
+
+
+def models_document(comparison: ModelComparison) -> Document:
+    first, *others = comparison.models.values()
+    if not others:
+        alone = fit_document(first)
+        return Document(alone.tables, alone.records, lambda: _json(comparison), alone.notices)
+    return Document(
+        tables=lambda: [_models(comparison), *_tests(comparison)],
+        records=lambda: _records(comparison),
+        json=lambda: _json(comparison),
+        notices=comparison.notices,
+    )
+
+
+def _models(comparison: ModelComparison) -> Table:
+    models = list(comparison.models.values())
+    shown = [terms_to_show(model.recipe.layout) for model in models]
+    cells = []
+    for model, (positions, names, _) in zip(models, shown):
+        theta, errors = (model.columns()[key][positions].tolist() for key in ("theta", "std_err"))
+        pairs = (
+            (number(a, 5), number(b, 4) and f"({number(b, 4)})") for a, b in zip(theta, errors)
+        )
+        cells.append(dict(zip(names, pairs)))
+    rows = []
+    for term in dict.fromkeys(name for own in cells for name in own):
+        theta, errors = zip(*(own.get(term, ("", "")) for own in cells))
+        rows += [[term, *theta], *[["", *errors]] * any(errors)]
+    summary = [[name, *map(cell, models)] for name, cell in _SUMMARY.items()]
+    hidden = "".join(f" {caption}" for caption in dict.fromkeys(c for *_, c in shown) if caption)
+    return Table(
+        "Models",
+        [*rows, *(row for row in summary if any(row[1:]))],
+        ["term", *comparison.models],
+        range(1, len(models) + 1),
+        caption=f"θ, with its standard error in brackets.{hidden}",
+        rule_above=len(rows),
+    )
+
+
+def _tests(comparison: ModelComparison) -> list[Table]:
+    rows = [
+        [test.smaller, test.larger, f"{test.df:,}", number(test.f, 5), p_value(test.p_value)]
+        for test in comparison.tests
+    ]
+    headers, caption = ["smaller", "larger", "df", "F", "p"], "A small p favours the larger model."
+    return [Table("Tests of nested models", rows, headers, [2, 3, 4], caption=caption)] * bool(rows)
+
+
+def _records(comparison: ModelComparison) -> dict[str, Any]:
+    import pandas as pd
+
+    tables = {name: model.table for name, model in comparison.models.items()}
+    whole = pd.concat(tables, names=["model"]).reset_index()
+    return {n: c.to_numpy() if c.dtype == float else c.tolist() for n, c in whole.items()}  # type: ignore[misc]
+
+
+def _json(comparison: ModelComparison) -> dict[str, Any]:
+    models = [
+        {"name": name} | {k: v for k, v in fields_of(model, timed=False).items() if k != "recipe"}
+        for name, model in comparison.models.items()
+    ]
+    return {"models": models, "tests": comparison.tests, "notices": comparison.notices}

@@ -1,0 +1,72 @@
+"""Draws charts in the terminal."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.text import Text
+
+from linfit.report.text import encodable, shown
+
+if TYPE_CHECKING:
+    from linfit.report.chart import Chart, Series
+
+_COLOURS = ("blue", "magenta", "green", "yellow", "cyan", "red")
+_POINTS, _LINES = "ox+*#@%&", "*-=~:^'\""  # without colour, these tell the series apart
+_HEIGHT = 15
+
+
+def show(charts: Sequence["Chart"], console: Console) -> None:
+    from uniplot import plot_to_string
+
+    safe = partial(shown, encoding=console.encoding)
+    has_colour = bool(console.color_system) and not console.no_color
+    has_dots = has_colour and console.encoding.startswith("utf")
+    for chart in charts:
+        width = min(max(console.width - 16, 20), 2 * _HEIGHT + 4 if chart.is_square else 100)
+        looks = [_look(series) for series in chart.series]
+        xs, ys = zip(*(_finite(series) for series in chart.series))
+        picture = plot_to_string(
+            xs=list(xs),
+            ys=list(ys),
+            lines=[series.style not in ("points", "mark") for series in chart.series],
+            x_as_log=chart.log_x,
+            y_as_log=chart.log_y,
+            x_gridlines=[],
+            y_gridlines=[],
+            width=width,
+            height=_HEIGHT,
+            color=has_colour and [colour for colour, _ in looks],
+            character_set="braille" if has_dots else "ascii",
+            force_ascii_characters=[character for _, character in looks],
+            **dict(zip(("x_min", "x_max"), chart.x_span or ())),
+            **dict(zip(("y_min", "y_max"), chart.y_span or ())),
+        )
+        axes = safe(f" (up: {chart.y_label}; across: {chart.x_label})")
+        console.print(Text.assemble((safe(chart.title), "bold"), axes))
+        if chart.subtitle:
+            console.print(Text(safe(chart.subtitle)))
+        console.print(Text.from_ansi(encodable(picture, console.encoding)), soft_wrap=True)
+        keys = [
+            Text.assemble(("⣿" if has_dots else character, colour), " ", safe(series.label))
+            for series, (colour, character) in zip(chart.series, looks)
+            if series.label
+        ]
+        console.print(Text("   ").join(keys) + "\n" * bool(keys))
+
+
+def _look(series: "Series") -> tuple[str, str]:
+    if series.style in ("guide", "band"):
+        return "white", "."
+    if series.style == "mark":
+        return "red", "X"
+    characters = _POINTS if series.style == "points" else _LINES
+    return _COLOURS[series.colour % len(_COLOURS)], characters[series.colour % len(characters)]
+
+
+def _finite(series: "Series") -> tuple[Any, Any]:
+    import numpy as np
+
+    is_finite = np.isfinite(series.x + series.y)
+    return series.x[is_finite], series.y[is_finite]

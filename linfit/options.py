@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from difflib import get_close_matches
@@ -27,6 +28,15 @@ def require(holds: object, message: str) -> None:
         raise UsageError(message)
 
 
+def require_unicode(name: str, value: object) -> None:
+    """Bytes that the shell passed in another encoding can match nothing, and cannot be saved."""
+    texts = value if isinstance(value, list | tuple) else [value]
+    require(
+        not any(re.search("[\ud800-\udfff]", text) for text in texts if isinstance(text, str)),
+        f"--{name.replace('_', '-')} is not valid UTF-8. Set the terminal's encoding to UTF-8.",
+    )
+
+
 def from_keywords(kind: type[Options], keywords: Mapping[str, Any], schema: Any) -> Options:
     """Options from a caller's flat keywords, which must be among those of a TypedDict."""
     known = schema.__annotations__
@@ -40,6 +50,7 @@ def from_keywords(kind: type[Options], keywords: Mapping[str, Any], schema: Any)
             if is_dataclass(own.type):
                 values[own.name] = build(own.type)
             elif (value := keywords.get(own.name)) is not None:
+                require_unicode(own.name, value)
                 is_flag = own.type in (bool, bool | None)
                 require(not is_flag or value in (True, False), f"{own.name} takes True or False.")
                 values[own.name] = value

@@ -18,7 +18,7 @@ from linfit.design.matrix import Encoder, joint_labels
 from linfit.design.screening import Screen
 from linfit.design.spec import ModelSpec
 
-_BACKLOG_BYTES = 40 << 20  # of rows, summed together so that each group has many
+_BACKLOG_BYTES = 24 << 20  # of rows, summed together so that each group has many
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class GroupSums:
     keys: Texts
     counts: Floats  # rows used, rows dropped, and Σ log w
     origins: Floats  # (d, groups): what each column was shifted by. It is the group's own
-    products: Floats  # (d, d, groups)
+    products: Floats  # (d, d, groups), on and above the diagonal
     extremes: Floats  # each numeric column's least value, then its greatest negated
 
 
@@ -62,7 +62,7 @@ def sum_groups(
 
 def _size(groups: Groups) -> tuple[int, int]:
     part = groups.part
-    return (part.dense.nbytes + part.keys.nbytes if isinstance(part, _Rows) else 0), 0
+    return (2 * part.dense.nbytes + part.keys.nbytes if isinstance(part, _Rows) else 0), 0
 
 
 def _block(
@@ -88,34 +88,33 @@ def _merge(is_shifted: bool, parts: Sequence[Groups]) -> Groups:
 
 
 def _summed(parts: Sequence[_Rows], is_shifted: bool) -> GroupSums:
-    used = sum(len(part.keys) for part in parts)
-    codes, keys = number_labels(
-        pa.concat_arrays([p.keys for p in parts] + [p.dropped for p in parts])
+    labels = [*(part.keys for part in parts), *(part.dropped for part in parts)]
+    codes, keys = number_labels(pa.concat_arrays(labels))
+    *each, dropped = np.split(codes.astype(np.intp), np.cumsum([len(p.keys) for p in parts]))
+    size, width = len(keys), len(parts[0].dense) + 1
+    counts, origins = np.zeros((3, size)), np.zeros((width, size))
+    products, extremes = (
+        np.zeros((width, width, size)),
+        np.full((2, len(parts[0].values), size), np.inf),
     )
-    size, codes, dropped = len(keys), codes[:used].astype(np.intp), codes[used:]
-    weights = None
-    if parts[0].weights is not None:
-        weights = np.concatenate([part.weights for part in parts if part.weights is not None])
-    width, dense = len(parts[0].dense) + 1, np.hstack([part.dense for part in parts])
-    origins, products = np.zeros((width, size)), np.zeros((width, width, size))
-    for origin, column in zip(origins[1:], dense if is_shifted else ()):
-        origin[codes] = column  # any of the group's own values will do
-        column -= origin[codes]
-    for j, column in enumerate(dense, 1):
-        weighted = column if weights is None else column * weights
-        products[0, j] = products[j, 0] = np.bincount(codes, weighted, size)
-        for k, other in enumerate(dense[:j], 1):
-            products[k, j] = products[j, k] = np.bincount(codes, weighted * other, size)
-    counts = np.zeros((3, size))
-    counts[:2] = np.bincount(codes, minlength=size), np.bincount(dropped, minlength=size)
-    products[0, 0] = counts[0] if weights is None else np.bincount(codes, weights, size)
-    counts[2] = 0 if weights is None else np.bincount(codes, np.log(weights), size)
-    low, high = (np.full((len(parts[0].values), size), sign * np.inf) for sign in (1, -1))
-    for part, own in zip(parts, np.split(codes, np.cumsum([len(p.keys) for p in parts]))):
-        for j, column in enumerate(part.values):
-            np.minimum.at(low[j], own, column)
-            np.maximum.at(high[j], own, column)
-    return GroupSums(keys, counts, origins, products, np.vstack([low, -high]))
+    counts[1] = np.bincount(dropped, minlength=size)
+    for part, codes in zip(parts, each):  # a block at a time, which stays in the cache
+        if is_shifted:  # any of the group's own values will do
+            fresh = np.flatnonzero(counts[0].take(codes) == 0)
+            origins[1:, codes[fresh]] = part.dense[:, fresh]
+        dense, weights = part.dense - origins[1:].take(codes, axis=1), part.weights
+        counts[0] += (rows := np.bincount(codes, minlength=size))
+        counts[2] += 0 if weights is None else np.bincount(codes, np.log(weights), size)
+        products[0, 0] += rows if weights is None else np.bincount(codes, weights, size)
+        for j, column in enumerate(dense, 1):
+            weighted = column if weights is None else column * weights
+            np.add.at(products[0, j], codes, weighted)
+            for k, other in enumerate(dense[:j], 1):
+                np.add.at(products[k, j], codes, weighted * other)
+        for low, high, column in zip(*extremes, part.values):
+            np.minimum.at(low, codes, column)
+            np.minimum.at(high, codes, -column)
+    return GroupSums(keys, counts, origins, products, extremes.reshape(-1, size))
 
 
 def _combined(parts: Sequence[GroupSums]) -> GroupSums:
@@ -133,9 +132,12 @@ def _combined(parts: Sequence[GroupSums]) -> GroupSums:
         is_new = counts[0, at] == 0
         origins[:, at[is_new]] = part.origins[:, is_new]
         # About another origin, x becomes x + δ·1, and the ones are column 0.
-        shift = part.origins - origins[:, at]
-        moved = part.products + shift[:, None] * part.products[0]
-        products[..., at] += moved + moved[:, :1] * shift
+        shift, sums = part.origins - origins.take(at, axis=1), part.products[0]
+        moved = sums + shift * sums[0]
+        for j, k in zip(*np.triu_indices(len(shift))):
+            own = part.products[j, k] + shift[j] * sums[k] + shift[k] * moved[j]
+            np.add.at(products[j, k], at, own)
         counts[:, at] += part.counts
-        extremes[:, at] = np.minimum(extremes[:, at], part.extremes)
+        for total, own in zip(extremes, part.extremes):
+            np.minimum.at(total, at, own)
     return GroupSums(keys, counts, origins, products, extremes)

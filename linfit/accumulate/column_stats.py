@@ -51,6 +51,7 @@ class ColumnStats:
     used: int
     dropped: int
     gaps: Ints
+    sums: Floats  # with any fills, and without weights
     bottom: Extremes
     top: Extremes  # of the negated values
     notices: Sequence[Notice]
@@ -72,8 +73,9 @@ class ColumnStats:
         is_low_code = (low == -1) | ((low <= -9) & ((low == np.trunc(low)) | _among(low, _NINES)))
         bottom = Extremes.of(values, low, is_low_code, 1)
         top = Extremes.of(values, -high, _among(high, _HIGH_CODES), -1)
+        sums = values.sum(axis=1)
         return ColumnStats(
-            len(rows), gaps.dropped, gaps.counts, bottom, top, rows.notices, rows.findings
+            len(rows), gaps.dropped, gaps.counts, sums, bottom, top, rows.notices, rows.findings
         )
 
     @staticmethod
@@ -83,6 +85,7 @@ class ColumnStats:
             used=sum(part.used for part in parts),
             dropped=sum(part.dropped for part in parts),
             gaps=np.sum([part.gaps for part in parts], axis=0),
+            sums=np.sum([part.sums for part in parts], axis=0),
             bottom=Extremes.merge([part.bottom for part in parts]),
             top=Extremes.merge([part.top for part in parts]),
             findings=Findings.merge([part.findings for part in parts]),

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from linfit.arrays import Floats, Ints, Texts
-from linfit.design.labels import number_labels
+from linfit.design.labels import number_labels, seldom_repeat
 from linfit.design.matrix import ModelMatrix
 from linfit.linalg.double_double import Addends, add_parts, products, two_product
 from linfit.system.parallel import in_parallel
 
-_PROBE_ROWS, _MANY_LABELS = 1000, 1_000_000
+_MANY_LABELS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def cross_products(matrix: ModelMatrix, exact: bool, hold_rows: bool = False) ->
         return two_product(values, factor).parts if exact else (values * factor)[None]
 
     # Where labels hardly repeat within a block, it is much quicker to unify many blocks at once.
-    is_deferred = not exact and any(_seldom_repeat(group.labels) for group in matrix.groups)
+    is_deferred = not exact and any(seldom_repeat(group.labels) for group in matrix.groups)
     plain = cache(lambda: Addends(dense[None], exact))  # shared by terms whose entries are all 1
     levels, codes = [], []
     for group, entry in zip(matrix.groups, entries):
@@ -109,10 +109,6 @@ def cross_products(matrix: ModelMatrix, exact: bool, hold_rows: bool = False) ->
     )
 
 
-def _seldom_repeat(labels: Texts) -> bool:
-    return len(labels.slice(0, _PROBE_ROWS).unique()) > 0.9 * _PROBE_ROWS
-
-
 def merge(parts: Sequence[CrossProducts]) -> CrossProducts:
     """One summary of all the rows, in which no label repeats."""
     exact, terms = parts[0].exact, zip(*(part.levels for part in parts))
@@ -123,8 +119,8 @@ def merge(parts: Sequence[CrossProducts]) -> CrossProducts:
     for a, b in parts[0].crosses:
         pieces = [part.crosses[a, b] for part in parts]
         crosses[a, b] = Cross(
-            _join([codes[piece.first] for codes, piece in zip(unified[a][1], pieces)]),
-            _join([codes[piece.second] for codes, piece in zip(unified[b][1], pieces)]),
+            _join([codes.take(piece.first) for codes, piece in zip(unified[a][1], pieces)]),
+            _join([codes.take(piece.second) for codes, piece in zip(unified[b][1], pieces)]),
             _join([piece.sums for piece in pieces]),
         )
     dense = [part.dense for part in parts if part.dense is not None]

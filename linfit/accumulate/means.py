@@ -1,21 +1,85 @@
-"""The means that --missing mean fills in."""
+"""The means that --missing mean fills in.
+
+They are known only once every row is read. So the pass fills in the opening's means, and carries a
+column of ones at each feature's gaps. Adding a multiple of that column then puts the true mean in
+place, in the sums themselves. Only a feature that is also in a curve or a product needs more.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.cross_products import CrossProducts
 from linfit.accumulate.passes import Pass, Runner
-from linfit.arrays import Floats
+from linfit.accumulate.stats import SufficientStats
+from linfit.arrays import Floats, Mask
 from linfit.data.rows import Rows
+from linfit.design.centring import is_linear
 from linfit.design.encoding import BlockEncoder, Numbering
 from linfit.design.spec import ModelSpec
+from linfit.design.terms import Variable, columns_of
 from linfit.errors import DataError
+from linfit.linalg.double_double import DoubleDouble
 
 
-def feature_means(runner: Runner, spec: ModelSpec) -> dict[str, float]:
-    encoder, design = BlockEncoder(spec), spec.design
+def filled_with(spec: ModelSpec, means: Floats) -> ModelSpec:
+    design = spec.design
+    fillable = set(design.number_features) - set(design.response_columns)
+    fills = {n: mean for n, mean in zip(spec.number_columns, means.tolist()) if n in fillable}
+    return replace(spec, design=replace(design, fills=fills))
+
+
+def to_flag(spec: ModelSpec, has_gaps: Mask) -> list[int] | None:
+    """The features with gaps, or None if any is more than one plain column of X."""
+    terms = spec.design.terms
+    curved = columns_of(v for t in terms for v in t if not is_linear(t) or v.source != v.name)
+    flagged = [
+        j for j, n in enumerate(spec.number_columns) if has_gaps[j] and n in spec.design.fills
+    ]
+    return None if set(curved) & {spec.number_columns[j] for j in flagged} else flagged
+
+
+def with_true_means(
+    spec: ModelSpec, stats: SufficientStats, flagged: Sequence[int]
+) -> tuple[ModelSpec, SufficientStats | None]:
+    """The statistics are None if a feature that was not flagged proved to have gaps."""
+    columns, names = stats.columns, spec.number_columns
+    guesses = np.array([spec.design.fills.get(name, 0.0) for name in names])
+    gaps = columns.gaps[: len(names)] * np.isin(names, list(spec.design.fills))
+    means = (columns.sums - gaps * guesses) / (columns.used - gaps).clip(1)
+    means = np.minimum(np.maximum(means, columns.low), columns.high)  # a constant stays exact
+    spec = filled_with(spec, means)
+    if np.delete(gaps, list(flagged)).any():
+        return spec, None
+    positions = [1 + spec.design.dense.index((Variable(names[j]),)) for j in flagged]
+    moves = (means - guesses)[list(flagged)]
+    folds = (
+        tuple(_moved(fold, positions, moves) for fold in stats.folds) if flagged else stats.folds
+    )
+    return spec, replace(stats, design=spec.design, folds=folds)
+
+
+def _moved(products: CrossProducts, positions: Sequence[int], moves: Floats) -> CrossProducts:
+    def along(parts: Floats) -> Floats:
+        """Add the flags, which are the last rows, to their features."""
+        whole, size = DoubleDouble.of_parts(parts), parts.shape[1] - len(moves)
+        result = parts[:, :size].copy()
+        result[:, positions] = (whole[positions] + whole[size:] * moves[:, None]).parts[
+            : len(parts)
+        ]
+        return result
+
+    assert products.dense is not None
+    levels = [replace(own, sums=along(own.sums)) for own in products.levels]
+    return replace(products, dense=along(along(products.dense).swapaxes(1, 2)), levels=levels)
+
+
+def feature_means(runner: Runner, spec: ModelSpec) -> Floats:
+    """By a pass of their own."""
+    encoder = BlockEncoder(spec)
     count = encoder.usable if spec.row_feature else None
     counts, sums, low, high = runner.run(
         Pass(spec.unwatched, partial(_totals, encoder), _merge, count)
@@ -23,9 +87,7 @@ def feature_means(runner: Runner, spec: ModelSpec) -> dict[str, float]:
     if counts.any() and not counts.all():
         name = spec.number_columns[counts.argmin()]
         raise DataError(f"Column {name} has no values to take a mean of. Use --drop.")
-    means = np.minimum(np.maximum(sums / counts.clip(1), low), high)  # a constant stays exact
-    fillable = set(design.number_features) - set(design.response_columns)
-    return {n: mean for n, mean in zip(spec.number_columns, means.tolist()) if n in fillable}
+    return np.asarray(np.minimum(np.maximum(sums / counts.clip(1), low), high))
 
 
 def _totals(encoder: BlockEncoder, rows: Rows, numbering: Numbering) -> Floats:

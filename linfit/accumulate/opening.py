@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.accumulate.passes import RowCounter
-from linfit.arrays import Floats, Texts
+from linfit.arrays import Floats, Mask, Texts
 from linfit.data.dataset import Dataset
 from linfit.design.centring import opening_centres
 from linfit.design.encoding import BlockEncoder
@@ -17,12 +17,14 @@ from linfit.design.matrix import Encoder
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import Design, Variable, numeric_part
 
-_ROWS, _CELLS = 5000, 50_000
+_ROWS, _MOST_ROWS, _CELLS = 5000, 20_000, 50_000
 
 
 @dataclass(frozen=True)
 class Opening:
     middles: dict[Expression, tuple[float, float]]  # a round centre, and one that shifts exactly
+    means: Floats  # of each numeric column, or NaN if it has no value yet
+    has_gaps: Mask
     levels: int  # there will be at least this many terms for levels
 
     def centres(self, curved: Collection[Expression]) -> dict[Expression, float]:
@@ -38,17 +40,29 @@ def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
     encoder = Encoder(Design(design.target, terms), spec.number_columns, with_target=False)
     values: list[Floats] = []
     labels: list[list[Texts]] = []
+    cells: list[Floats] = []
     rows_read = 0
     for block in dataset.blocks(spec.unwatched):
         rows = block.read()
         rows_read += len(rows)
-        matrix = encoder.encode(screen.usable(rows, counter.numbering)[0])
+        usable = screen.usable(rows, counter.numbering)[0]
+        matrix = encoder.encode(
+            usable.take(np.arange(0, len(usable), len(usable) // _MOST_ROWS + 1))
+        )
         values.append(matrix.dense[1:])
+        cells.append(usable.values)
         labels.append([group.labels for group in matrix.groups])
         is_enough = rows_read >= 20 and rows_read * len(sources) >= _CELLS
         if is_enough or rows_read >= (1 if spec.selection.where else _ROWS):
             break
     with np.errstate(all="ignore"):  # the long read reports bad values, with their lines
         middles = zip(*(found.tolist() for found in opening_centres(np.hstack(values))))
+        known = ~np.isnan(read := np.hstack(cells))
+        means = np.clip(
+            read.sum(axis=1, where=known) / known.sum(axis=1),
+            read.min(axis=1, where=known, initial=np.inf),
+            read.max(axis=1, where=known, initial=-np.inf),
+        )
     distinct = (pc.count_distinct(pa.chunked_array(group)).as_py() for group in zip(*labels))
-    return Opening(dict(zip(sources, middles)), sum(max(count - 1, 0) for count in distinct))
+    levels = sum(max(count - 1, 0) for count in distinct)
+    return Opening(dict(zip(sources, middles)), means, known.sum(axis=1) < known.shape[1], levels)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
@@ -15,7 +15,8 @@ from linfit.system.parallel import in_parallel
 Result = TypeVar("Result")
 _BACKLOG_BYTES = 8 << 20
 _KEPT_BYTES = 48 << 20  # of rows, so that another pass over a small input need not parse it again
-_LONG_BACKLOG_BYTES = 384 << 20  # where levels are so many that merging hardly shrinks them
+# Where levels are so many that merging hardly shrinks them, it is put off for longer.
+_LONG_TOTAL_BYTES, _LONG_BACKLOG_BYTES = 4 << 20, 384 << 20
 
 
 def weightless(_: object) -> tuple[int, int]:
@@ -54,19 +55,25 @@ class Pass(Generic[Result]):
     backlog: int = _BACKLOG_BYTES  # of results that may wait to be merged
 
     def reduce(self, results: Iterable[Result]) -> Result | None:
-        """Merge in order, in batches that grow with the total so that the work stays linear."""
+        """Merge in order, in batches that grow with the total so that the work stays linear.
+
+        One batch is merged aside while the next is gathered, or the other cores would run dry.
+        """
         batch: list[Result] = []
-        room = self.backlog
-        for result in results:
-            if room < 0:
-                batch = [self.merge(batch)]
-                total = self.size(batch[0])[1]
-                room = (
-                    _LONG_BACKLOG_BYTES + 2 * total if total > 4 << 20 else self.backlog + 8 * total
-                )
-            batch.append(result)
-            room -= sum(self.size(result)) + (1 << 16)
-        return self.merge(batch) if batch else None
+        merging: list[Future[Result]] = []
+        room, total = self.backlog, 0
+        with ThreadPoolExecutor(1) as aside:
+            for result in results:
+                if room < 0:
+                    batch = [*(done.result() for done in merging), *batch]
+                    merging = [aside.submit(self.merge, batch)]
+                    if self.size(batch[-1])[1]:  # the next batch's room depends on this one
+                        total = self.size(merging[0].result())[1]
+                    is_long, batch = total > _LONG_TOTAL_BYTES, []
+                    room = _LONG_BACKLOG_BYTES + 2 * total if is_long else self.backlog + 8 * total
+                batch.append(result)
+                room -= sum(self.size(result)) + (1 << 16)
+        return self.merge([*(done.result() for done in merging), *batch]) if batch else None
 
 
 class Runner(Protocol):

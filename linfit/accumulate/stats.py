@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -25,6 +25,7 @@ class Accumulation:
     exact: bool = True  # in extended precision
     hold_rows: bool = False  # keep the dense columns themselves, in place of their products
     linear_shifts: bool = False  # leave powers and products unshifted
+    flagged: Sequence[int] = ()  # numeric columns whose gaps get a column of ones: see means.py
     dealing: Dealing = field(default_factory=Dealing)
 
 
@@ -38,12 +39,17 @@ class SufficientStats:
 
     @staticmethod
     def of(block: EncodedBlock, design: Design, how: Accumulation) -> "SufficientStats":
-        matrices = [block.matrix]
+        matrix = block.matrix
+        if how.flagged:
+            flags = np.zeros((len(how.flagged), len(matrix)))
+            flags += 0 if block.gaps.filled is None else block.gaps.filled[how.flagged]
+            matrix = replace(matrix, dense=np.vstack([matrix.dense, flags]))
+        matrices = [matrix]
         if (count := how.dealing.folds) > 1:
             fold = how.dealing.of(block)
             order = np.argsort(fold.astype(np.min_scalar_type(count)), kind="stable")
             ends = np.cumsum(np.bincount(fold, minlength=count))
-            matrices = [block.matrix.take(members) for members in np.split(order, ends[:-1])]
+            matrices = [matrix.take(members) for members in np.split(order, ends[:-1])]
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # overflow is reported once, from the total
             folds = tuple(cross_products(x, how.exact, how.hold_rows) for x in matrices)

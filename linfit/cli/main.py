@@ -1,5 +1,6 @@
 """The commands, and the one place where outcomes become exit statuses."""
 
+import io
 import logging
 import os
 import sys
@@ -15,6 +16,7 @@ import linfit
 from linfit.cli import compare, fit, predict
 from linfit.cli.streams import tell
 from linfit.errors import LinfitError, LinfitWarning
+from linfit.system.writing import is_closed_pipe
 
 app = typer.Typer(
     help="Fit linear regressions to CSV files.",
@@ -50,13 +52,13 @@ def _with_status(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**options)
             sys.stdout.flush()
-        except BrokenPipeError:  # the reader has all that it wants
-            raise typer.Exit from None
         except LinfitError as error:
             _fail(str(error), error.exit_status)
         except MemoryError:
             _fail("Out of memory. Use fewer columns or levels, or allow linfit more memory.")
         except OSError as error:
+            if is_closed_pipe(error):  # the reader has all that it wants
+                raise typer.Exit from None
             _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
 
     return guarded
@@ -76,6 +78,10 @@ def run() -> None:
     warnings.simplefilter("ignore", LinfitWarning)  # the reports carry them
     warnings.simplefilter("ignore", RuntimeWarning)  # numpy's: what overflows is left blank
     logging.disable(logging.ERROR)  # Dask narrates what linfit's own message already says
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # the help has characters that a code page may lack
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="linfit", windows_expand_args=False)
     except SystemExit as stop:

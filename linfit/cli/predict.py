@@ -4,7 +4,8 @@ import csv
 import io
 import re
 import sys
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,9 +23,10 @@ from linfit.cli.streams import (
     tell_notices,
     write,
 )
+from linfit.errors import DataError
 from linfit.keywords import PredictKeywords
 from linfit.notices import enforce
-from linfit.options import PredictOptions, from_keywords, require
+from linfit.options import PredictOptions, from_keywords, require, require_unicode
 from linfit.system.writing import check_output, replacing
 
 if TYPE_CHECKING:
@@ -71,8 +73,9 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
         options |= {"sep": ",", "header": True, "skip_rows": 0}
     data: list[Any] = [_typed_row(model, at)] if at else inputs
     given = from_keywords(PredictOptions, shared.given(options), PredictKeywords)
-    prediction = model.stream(data, given, scoring)
     with ExitStack() as stack:
+        stack.enter_context(_without_lines() if at else nullcontext())
+        prediction = model.stream(data, given, scoring)
         if output:
             text = io.TextIOWrapper(
                 stack.enter_context(replacing(output)), "utf-8", write_through=True
@@ -87,6 +90,15 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
             enforce(prediction.notices())
 
 
+@contextmanager
+def _without_lines() -> Iterator[None]:
+    """The user never saw the file that --at becomes."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(re.sub(r"^--at, line \d+", "--at", str(error))) from None
+
+
 def _typed_row(model: "Model | GroupedModel", pairs: list[str]) -> "Source":
     """The values of --at as a file of one row, so that they are read like any others."""
     from linfit.data.columns import Column, Names
@@ -94,6 +106,7 @@ def _typed_row(model: "Model | GroupedModel", pairs: list[str]) -> "Source":
 
     known = [column.name for column in model.recipe.inputs] + getattr(model, "by", [])
     names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
+    require_unicode("at", pairs)
     marks = {c.name: c.decimal or "." for c in model.recipe.inputs if c.kind == "number"}
     for pair in pairs:
         require("=" in pair, f"--at takes NAME=VALUE, and {pair!r} has no =.")

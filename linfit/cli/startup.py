@@ -1,8 +1,33 @@
 """Keeps the cost of starting low."""
 
+import ctypes
 import gc
+import importlib.util
+import math
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from linfit.system.limits import cpu_limit
+
+_M_ARENA_MAX, _CORES_PER_HEAP = -8, 4
+
+# scipy imports every part of numpy. These two take a tenth of a small fit, and are never used.
+_UNUSED_PARTS = ("f2py", "testing")
+
+
+def tune_process() -> None:
+    """Settings that must be made before numpy and Arrow load."""
+    # Idle BLAS threads spin for 2ⁿ cycles. The default takes a tenth of a second from real work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    if cpu_limit() < (os.cpu_count() or 1):  # or BLAS and Arrow start a thread for every core
+        os.environ.setdefault("OMP_NUM_THREADS", str(math.ceil(cpu_limit())))
+    # With few heaps, what one thread or library frees serves the next: a quarter less memory.
+    with suppress(AttributeError, OSError, TypeError):  # only glibc has the setting
+        if ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1 + (os.cpu_count() or 1) // _CORES_PER_HEAP):
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    gc.disable()  # until `loading` ends
 
 
 @contextmanager
@@ -10,7 +35,19 @@ def loading() -> Iterator[None]:
     """Collecting garbage while pandas loads costs a tenth of a small fit, and finds none."""
     gc.disable()
     try:
+        _defer_unused_parts()
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _defer_unused_parts() -> None:
+    import numpy
+
+    for part in _UNUSED_PARTS:
+        name = f"numpy.{part}"
+        if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            module = sys.modules[name] = vars(numpy)[part] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)

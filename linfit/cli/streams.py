@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import stat
 import sys
 import time
@@ -63,6 +64,10 @@ def screen(**settings: Any) -> Console:
 
 
 def write(data: bytes) -> None:
+    if sys.stdout.isatty():  # which would obey any escape codes in the user's text
+        parts = re.split("(\t|\r\n)", bytes(data).decode())
+        parts[::2] = map(printable, parts[::2])
+        data = "".join(parts).encode()
     sys.stdout.buffer.write(data)
 
 

@@ -17,6 +17,7 @@ from linfit.data import dates, numbers
 from linfit.data.texts import NO_TEXTS, hashed, matches
 
 SAMPLE_VALUES = 8192  # counts from a sample of this size are good to about 1%
+_PROBE_ROWS = 3000
 # Each kind of cell that can decide a decimal mark or a unit. One witness of each is kept.
 _TELLING = (",", r"\.", r"\.[0-9]{2}0", "^[^.]*$", "€", "%")
 _SHORT_FIELDS = r"^\D*(?P<a>\d{1,2})(?:\D+(?P<b>\d{1,2}))?(?:\D+(?P<c>\d{1,2}))?(?:\D|$)"
@@ -35,7 +36,11 @@ class Evidence:
     @staticmethod
     def of(cells: Texts, na: Sequence[str], with_witnesses: bool = True) -> "Evidence":
         """From trimmed cells."""
-        found = _least(len(cells), hashed(cells), cells, None, NO_TEXTS)
+        values, counts = cells, None
+        if 2 * len(cells.slice(0, _PROBE_ROWS).unique()) < _PROBE_ROWS < len(cells):
+            values, counts = cells.value_counts().flatten()  # quicker, where they repeat so much
+        counts = None if counts is None else np.asarray(counts)
+        found = _least(len(cells), hashed(values), values, counts, NO_TEXTS)
         if not with_witnesses:
             return found
         distinct = cells.unique()

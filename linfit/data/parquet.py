@@ -17,17 +17,19 @@ from linfit.errors import DataError
 from linfit.options import ReadOptions
 
 _BUFFER_BYTES = 1 << 18  # for each column, in place of its whole chunk
+_BLOCKS_AT_ONCE = 6  # a row group of about a block's size is decoded by the thread that sums it
 _SPAN_ROWS = 500_000
 
 
 class Parquet(ColumnarFile):
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        self._source, self._copy = source, None
+        self._source, self._copy, self._metadata = source, None, None
         with source.open() as (stream, raw), read_errors(source.name):
             if stream is not raw or not raw.seekable():  # its index is at its end
                 self._copy = tempfile.TemporaryFile()  # noqa: SIM115
                 shutil.copyfileobj(stream, self._copy)
         with self._opened() as file:
+            self._metadata = file.metadata
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             self._starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
             # pandas saves an index that has no name as one more column.
@@ -38,10 +40,11 @@ class Parquet(ColumnarFile):
         super().__init__(source.name, self._fields, types, options)
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, buffer_size: int = _BUFFER_BYTES) -> Iterator[Any]:
         with self._source.open() as (_, raw):
             try:
-                yield pq.ParquetFile(self._copy or raw, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+                settings = {"metadata": self._metadata, "buffer_size": buffer_size}
+                yield pq.ParquetFile(self._copy or raw, pre_buffer=False, **settings)
             except (pa.ArrowException, OSError) as error:
                 raise DataError(
                     f"{self._source.name} is a Parquet file that is damaged, cut short or "
@@ -55,13 +58,24 @@ class Parquet(ColumnarFile):
         wanted = [fields[name] for name in names if fields[name] not in self._keys]
         span = range(len(self._starts) - 1) if span is None else span
 
+        def load_whole(group: int) -> Fetch:
+            with self._opened(buffer_size=0) as file:
+                return load(file.read_row_group(group, wanted, use_threads=False))
+
         def load(batch: Any) -> Fetch:
             keys = {key: pa.repeat(value, len(batch)) for key, value in self._keys.items()}
             return lambda name: keys[fields[name]] if fields[name] in keys else batch[fields[name]]
 
         with self._opened() as file:
             for group in span:  # one at a time, or Arrow keeps them all
-                start = self._starts[group]
+                start, size = self._starts[group], self._starts[group + 1] - self._starts[group]
+                if (
+                    rows <= size * _BLOCKS_AT_ONCE
+                    and size <= rows * _BLOCKS_AT_ONCE
+                    and not self._copy
+                ):
+                    yield start, size, partial(load_whole, group)
+                    continue
                 for batch in file.iter_batches(rows, [group], wanted):
                     yield start, len(batch), partial(load, batch)
                     start += len(batch)

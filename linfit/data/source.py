@@ -107,6 +107,10 @@ class Source:
     table: Any = None
     keys: Mapping[str, str] = field(default_factory=dict)  # columns that its path gives
 
+    def __post_init__(self) -> None:
+        # A file's name need not be valid Unicode, and what is written about it must be.
+        vars(self)["name"] = self.name.encode(errors="backslashreplace").decode()
+
     @staticmethod
     def of(place: str | os.PathLike[str] | IO[Any]) -> "Source":
         """A path, `-` for standard input, or an open file."""

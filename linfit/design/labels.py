@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from linfit.arrays import Hashes, Ints, Mask, Texts
 from linfit.data.texts import hashed
 
+_PROBE_ROWS = 1000
 _MANY, _BUCKETS, _RUN = 1_000_000, 32, 1 << 16
 
 
@@ -18,6 +19,10 @@ MISSING_LABELS = ("", "NA", "N/A", "n/a", "null", "NULL")
 
 def is_missing_label(labels: Texts, extra: Sequence[str] = ()) -> Mask:
     return np.asarray(pc.is_in(labels, pa.array([*MISSING_LABELS, *extra])))
+
+
+def seldom_repeat(labels: Texts) -> bool:
+    return len(labels.slice(0, _PROBE_ROWS).unique()) > 0.9 * _PROBE_ROWS
 
 
 def number_labels(labels: Texts) -> tuple[Ints, Texts]:
@@ -75,17 +80,26 @@ class LabelIndex:
         self._order = np.argsort(prints)
         self._prints = prints[self._order]
         self._is_sound = bool(np.diff(self._prints).all())  # two labels hardly ever share one
+        # Where each run of fingerprints with the same leading bits starts. Most runs are of one.
+        bits = len(labels).bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        runs = np.bincount((self._prints >> self._shift).astype(np.intp), minlength=1 << bits)
+        self._starts = (np.cumsum(runs) - runs).astype(np.int32)
+        self._prints = np.append(self._prints, ~np.uint64(0))  # which ends every search
 
     def find(self, labels: Texts) -> Ints:
         """Each label's position, or -1."""
-        found = np.full(len(labels), -1)
         if not len(self._labels):
-            return found
+            return np.full(len(labels), -1)
         if not self._is_sound:
             return np.asarray(pc.index_in(labels, self._labels).fill_null(-1))
         prints = _fingerprints(labels)
-        rising = np.argsort(prints)  # in order, the searches stay in the cache
-        found[rising] = self._order.take(self._prints.searchsorted(prints[rising]), mode="clip")
+        at = self._starts.take((prints >> self._shift).view(np.int64)).astype(np.intp)
+        behind = np.flatnonzero(self._prints.take(at) < prints)
+        while len(behind):
+            at[behind] += 1
+            behind = behind[self._prints[at[behind]] < prints[behind]]
+        found = self._order.take(at, mode="clip")
         return np.where(pc.equal(self._labels.take(found), labels), found, -1)
 
 

@@ -14,17 +14,25 @@ from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.columns import unique_names
 from linfit.data.conversion import as_labels
 from linfit.data.texts import matches
-from linfit.design.labels import MISSING_LABELS, LabelIndex, is_missing_label, number_labels
+from linfit.design.labels import (
+    MISSING_LABELS,
+    LabelIndex,
+    is_missing_label,
+    number_labels,
+    seldom_repeat,
+)
 from linfit.design.matrix import JOINT, ModelMatrix
 from linfit.design.terms import Design, Term, Variable, categories, term_name
 from linfit.errors import DataError
 from linfit.notices import excerpt, suggestion
+from linfit.system.parallel import in_parallel
 
 BASELINE, UNSEEN = -1, -2  # positions for levels that have no coefficient
 # Labels that spreadsheets and pandas write in more than one way.
 _RESPELLED = rf"^(?:(?i:true|false)|-?[0-9]+\.0|{'|'.join(MISSING_LABELS)})$"
 
 
+_MANY_LEVELS = 100_000  # whose sorting outlasts the start of a thread
 _NA = pa.array(["NA"])
 
 
@@ -112,7 +120,7 @@ class ColumnLayout:
 
     def locate(self, group: int, labels: Texts) -> Ints:
         """Each label's position in θ, or BASELINE, or UNSEEN."""
-        codes, distinct = number_labels(labels)
+        codes, distinct = (slice(None), labels) if seldom_repeat(labels) else number_labels(labels)
         index = self._indexes[group]
         found = index.find(distinct)
         if len(unseen := np.flatnonzero(found < 0)):
@@ -126,7 +134,7 @@ class ColumnLayout:
         positions = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )
-        return np.where(found < 0, UNSEEN, positions).take(codes)
+        return np.where(found < 0, UNSEEN, positions)[codes]
 
     def coded(self, matrix: ModelMatrix) -> "CodedMatrix":
         positions = [self.locate(k, group.labels) for k, group in enumerate(matrix.groups)]
@@ -146,8 +154,9 @@ class CodedMatrix:
         dense = self.matrix.dense[: len(self.dense_columns), rows]
         result = dense.T @ (coefficients[self.dense_columns] * (self.dense_columns >= 0)[:, None])
         for group, positions in zip(self.matrix.groups, self.level_columns):
-            entries = (positions[rows] >= 0) * (1.0 if group.values is None else group.values[rows])
-            result += coefficients[positions[rows].clip(0)] * entries[:, None]
+            own = coefficients.take(positions[rows], axis=0, mode="clip")
+            own[np.flatnonzero(positions[rows] < 0)] = 0
+            result += own if group.values is None else own * group.values[rows, None]
         return np.asarray(result)
 
     def levels(self, size: int) -> Any:
@@ -206,12 +215,16 @@ def lay_out(
     """Sort each grouped term's labels and choose baselines. Also gives each label's position."""
     orders, levels, baselines = [], [], []
     first_absorbed = len(seen) - design.absorbed
-    for index, (labels, contrasts) in enumerate(zip(seen, _contrasts(design))):
+    each = _contrasts(design)
+
+    def ranked(index: int) -> list[Ints]:
+        parts = split_labels(seen[index], len(each[index]))
+        return [_ranks(part, na, repeats=len(parts) > 1) for part in parts]
+
+    mapping = in_parallel if sum(map(len, seen)) > _MANY_LEVELS else map
+    for index, ranks in enumerate(mapping(ranked, range(len(seen)))):
+        labels, contrasts = seen[index], each[index]
         keeps_all = keep_all and index < first_absorbed
-        ranks = [
-            _ranks(part, na, repeats=len(contrasts) > 1)
-            for part in split_labels(labels, len(contrasts))
-        ]
         for j, name in enumerate(categories(design.grouped[index])):
             if chosen and name in chosen:
                 is_chosen = _matching(name, split_labels(labels, len(ranks))[j], chosen[name])

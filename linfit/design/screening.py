@@ -16,6 +16,7 @@ class Gaps(NamedTuple):
     dropped: int  # rows
     counts: Ints  # of missing values, in each of the spec's `gap_columns`
     rows: Mask | None = None  # those that were dropped
+    filled: Mask | None = None  # the cells, in the rows that are left
 
 
 class Screen:
@@ -46,9 +47,10 @@ class Screen:
             counts = np.count_nonzero(gaps, axis=1)
         if not (kept := present & ~dropped).all():
             rows = rows.take(np.flatnonzero(kept))
+        filled = None
         if counts[~self.required].any():
-            rows = rows.filled(self.fills)
-        return rows, Gaps(int(dropped.sum()), counts, dropped)
+            filled, rows = np.isnan(rows.values), rows.filled(self.fills)
+        return rows, Gaps(int(dropped.sum()), counts, dropped, filled)
 
     def _refuse(self, gaps: Mask, rows: Rows) -> None:
         if self.policy == "error":

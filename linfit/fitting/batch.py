@@ -26,9 +26,10 @@ class Batched:
         self._weights, self.names = sums.products[0, 0, order], self._layout.names
         self.rows: Floats = self._counts[0]
         self.df: Floats = self.rows - len(self.names)
+        products = sums.products[..., order]
         with np.errstate(all="ignore"):
             batch = self._batch = solve_batch(
-                sums.products[..., order],
+                products + np.swapaxes(products, 0, 1) * np.tri(len(products), k=-1)[..., None],
                 sums.origins[:, order],
                 spec.design.has_intercept,
                 self._ridge,

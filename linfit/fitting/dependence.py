@@ -102,7 +102,9 @@ def _near_redundant(layout: ColumnLayout, problem: Problem, factor: Factor) -> I
     families = np.array([numbering.setdefault(key, len(numbering)) for key in keys])
     positions: list[int] = []
     lines: list[str] = []
-    for position, inflation, found in near_relations(problem, factor, families[layout.owners]):
+    degrees = np.array([sum(variable.power for variable in term) for term in layout.design.terms])
+    relations = near_relations(problem, factor, families[layout.owners], degrees[layout.owners])
+    for position, inflation, found in relations:
         if not layout.listed.start <= position < layout.listed.stop:
             continue
         if len(lines) == _MOST_EQUATIONS:

@@ -252,7 +252,8 @@ class Plan:
         exact = dense <= self.EXACT_COLUMNS and dense + levels <= self.NORMAL_COLUMNS
         # Σ|θ| is not a sum over φ once powers are shifted.
         linear_shifts = hold_rows or bool(self.options.penalty.lasso)
-        return Accumulation(exact, hold_rows, linear_shifts, Dealing(folds, self.options.is_tuned))
+        dealing = Dealing(folds, self.options.is_tuned)
+        return Accumulation(exact, hold_rows, linear_shifts, dealing=dealing)
 
 
 def normal_shortfall(columns: int, copies: int = 8) -> str | None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from linfit.accumulate.column_stats import ColumnStats
-from linfit.accumulate.means import feature_means
+from linfit.accumulate.means import feature_means, filled_with, to_flag, with_true_means
 from linfit.accumulate.opening import look_at_opening
 from linfit.accumulate.passes import Result, Runner
 from linfit.accumulate.settling import gather_evidence, settled
@@ -44,7 +44,7 @@ def settled_reading(
 
 def read_spec(runner: Runner, plan: Plan, spec: ModelSpec) -> Regression:
     """For columns whose reading is settled already."""
-    return read_again(runner, *prepare(runner, plan, spec))
+    return _checked(runner, *_accumulated(runner, plan, spec))
 
 
 def check_matched(runner: Runner, spec: ModelSpec, stats: ColumnStats) -> None:
@@ -68,14 +68,15 @@ def check_matched(runner: Runner, spec: ModelSpec, stats: ColumnStats) -> None:
 def _first_reading(
     plan: Plan, runner: Runner
 ) -> tuple[tuple[ModelSpec, Accumulation, SufficientStats], Findings]:
-    spec, how = prepare(runner, plan, specify(runner.dataset, plan.options))
-    stats = accumulate(runner, spec, how)
+    spec, how, stats = _accumulated(runner, plan, specify(runner.dataset, plan.options))
     check_matched(runner, spec, stats.columns)
     return (replace(spec, selection=spec.unwatched), how, stats), stats.columns.findings
 
 
-def prepare(runner: Runner, plan: Plan, spec: ModelSpec) -> tuple[ModelSpec, Accumulation]:
-    """The spec with its centres and fills, and how to accumulate it."""
+def _accumulated(
+    runner: Runner, plan: Plan, spec: ModelSpec
+) -> tuple[ModelSpec, Accumulation, SufficientStats]:
+    """The spec with its centres and fills, how it was accumulated, and the result."""
     options, dataset = plan.options, runner.dataset
     opening = runner.call(partial(look_at_opening, spec))
     dense = len(spec.design.dense) + spec.design.has_intercept
@@ -89,9 +90,18 @@ def prepare(runner: Runner, plan: Plan, spec: ModelSpec) -> tuple[ModelSpec, Acc
     shifts = shiftable(spec.design, linear_only=how.linear_shifts)
     centres = opening.centres(curved_sources(spec.design, shifts))
     spec = replace(spec, design=centred(spec.design, shifts, centres))
-    if spec.missing == "mean":
-        spec = replace(spec, design=replace(spec.design, fills=feature_means(runner, spec)))
-    return spec, how
+    if spec.missing != "mean":
+        return spec, how, accumulate(runner, spec, how)
+    guessed = filled_with(spec, opening.means)
+    flagged = to_flag(guessed, opening.has_gaps)
+    # Folds that go by the rows' values need the true ones.
+    if flagged is None or not (how.exact and np.isfinite(opening.means).all()) or options.is_tuned:
+        spec = filled_with(spec, feature_means(runner, spec))
+        return spec, how, accumulate(runner, spec, how)
+    spec, stats = with_true_means(
+        guessed, accumulate(runner, guessed, replace(how, flagged=flagged)), flagged
+    )
+    return spec, how, stats or accumulate(runner, spec, how)
 
 
 def read_again(runner: Runner, spec: ModelSpec, how: Accumulation) -> Regression:
@@ -126,10 +136,13 @@ def _check_rows(name: str, spec: ModelSpec, stats: SufficientStats) -> None:
     columns = stats.columns
     if not columns.used:
         worst = [spec.gap_columns[j] for j in np.argsort(-columns.gaps)[:4] if columns.gaps[j]]
+        design = spec.design
+        features = {*design.number_features, *design.label_features}
+        can_spare = len(features) > 1 and set(worst[:1]) - set(design.response_columns)
+        fix = "Use --drop, or --missing mean" if can_spare else "Check those columns, and --na"
+        cause = f"each lacks a value, most often in {listing(worst)}. {fix}"
         raise DataError(
-            f"No rows of {name} are left to fit: "
-            + (f"each lacks a value, most often in {listing(worst)}. " if worst else "")
-            + ("Use --drop, or --missing mean." if worst else "every weight is 0.")
+            f"No rows of {name} are left to fit: {cause if worst else 'every weight is 0'}."
         )
     size = np.maximum(np.abs(columns.low), np.abs(columns.high))
     curved = (v for term in spec.design.terms for v in term if v.power > 1)

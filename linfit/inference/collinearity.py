@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.arrays import Floats, Ints
 from linfit.linalg.cholesky import Factor
+from linfit.linalg.gram import CANCELLED
 from linfit.solver.problem import Problem
 
 INFLATION_LIMIT = 1e4  # the other columns explain all but 1% of such a column's spread
@@ -71,7 +72,7 @@ def explain_redundant(problem: Problem, factor: Factor, term: int) -> Relation:
 
 
 def near_relations(
-    problem: Problem, factor: Factor, families: Ints
+    problem: Problem, factor: Factor, families: Ints, degrees: Ints
 ) -> Iterator[tuple[int, float, Relation]]:
     """Terms with a great variance inflation: each with that, and what nearly explains it.
 
@@ -87,13 +88,33 @@ def near_relations(
             within = _inflation_among(problem, members)
             unexplained[members] &= inflation[members] > INFLATION_LIMIT * within
     # Plain columns come first: their relations are the simpler, and explain those of their powers.
-    curved = set(problem.basis.without_intercept().columns.tolist())
-    for term in sorted(np.flatnonzero(unexplained)[::-1].tolist(), key=curved.__contains__):
+    for term in sorted(np.flatnonzero(unexplained)[::-1].tolist(), key=degrees.__getitem__):
         if unexplained[term]:
             null = factor.root @ factor.root[term] / inverse_diagonal[term]
-            found = _explain(problem, term, null, max(_NEAR_SHOWN, 3 / np.sqrt(inflation[term])))
+            found = _explain_nearly(problem, term, null, inflation[term])
             unexplained[found.terms] = False
+            if len(plain := found.terms[degrees[found.terms] <= degrees[term]]) < len(found.terms):
+                found = _plainer(problem, term, plain) or found
             yield term, float(inflation[term]), found
+
+
+def _explain_nearly(problem: Problem, term: int, null: Floats, inflation: float) -> Relation:
+    return _explain(problem, term, null, max(_NEAR_SHOWN, 3 / np.sqrt(inflation)))
+
+
+def _plainer(problem: Problem, term: int, others: Ints) -> Relation | None:
+    """By these terms alone, if they do nearly as well. Higher powers only soak up the noise."""
+    among = np.union1d(others, np.arange(int(problem.has_intercept)))
+    products = problem.gram.columns(np.append(among, term))[np.append(among, term)]
+    sizes = np.sqrt(products.diagonal()[:-1])
+    scaled = products[:-1, :-1] / np.outer(sizes, sizes)
+    blend = np.linalg.lstsq(scaled, products[-1, :-1] / sizes)[0] / sizes
+    left = max(products[-1, -1] - blend @ products[-1, :-1], CANCELLED * products[-1, -1])
+    if (inflation := problem.spreads[term] / left) <= INFLATION_LIMIT:
+        return None
+    null = np.eye(1, len(problem), term)[0]
+    null[among] = -blend
+    return _explain_nearly(problem, term, null, inflation)
 
 
 def _inflation_among(problem: Problem, members: Ints) -> Floats:

@@ -17,6 +17,8 @@ import numpy as np
 
 from linfit.arrays import Floats, Ints
 
+_CACHED_CELLS, _LONG_RUN = 1 << 18, 4096  # what stays in the cache; and rows that keep BLAS busy
+
 
 @dataclass(frozen=True)
 class DoubleDouble:
@@ -101,6 +103,8 @@ def products(columns: Floats, exact: bool) -> Floats:
     """XᵀX as parts, for the (k, m) array Xᵀ. If exact, it is good to 73 bits or more."""
     if not exact:
         return (columns @ columns.T)[None]
+    if (pieces := min(columns.size // _CACHED_CELLS, columns.shape[1] // _LONG_RUN)) > 1:
+        return add_parts([products(piece, exact) for piece in np.array_split(columns, pieces, 1)])
     # By Cauchy-Schwarz, no partial sum of 26-bit columns' products needs more than 53 bits.
     norms = np.sqrt(np.vecdot(columns, columns))
     high, low = _split(columns, norms[:, None], 26)

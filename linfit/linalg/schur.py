@@ -9,7 +9,7 @@ and those would be slow (Golub and Van Loan, Matrix Computations, sections 4.3 a
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,12 @@ from scipy import sparse
 from linfit.arrays import Floats, Ints, Mask
 from linfit.linalg.gram import LargeTerms, PiecewiseGram
 from linfit.system import progress
+from linfit.system.parallel import in_parallel
 
 _EXPLAINED = 1e-12  # of a column's own sum of squares: what rounding leaves of a redundant one
 _TOLERANCE = 1e-11  # of the residual. Slopes depend on it only through its square
 _TRIAL_STEPS, _BRISK = 12, 0.05  # well-linked levels gain at least this much in so many steps
+_SHARED_ENTRIES, _SHARES = 1_000_000, 2
 _MOST_STEPS = 100_000
 _MOST_BAND_CELLS = 60_000_000
 
@@ -120,9 +122,20 @@ class LevelSolver:
         """Of the family's block."""
         return self.root @ self.root.T
 
+    @cached_property
+    def _shares(self) -> list[tuple[Any, Any]]:
+        """The coupling and the inverse, cut by levels, since a sparse product uses one core."""
+        coupling, inverse = self._coupling.tocsr(), self.inverse.tocsr()
+        if len(self.terms.family) > 1 or coupling.nnz < _SHARED_ENTRIES:
+            return [(coupling, inverse)]
+        cuts = np.linspace(0, len(self.family), _SHARES + 1).astype(int)
+        return [(_rows(coupling, a, b), inverse[a:b, a:b]) for a, b in pairwise(cuts.tolist())]
+
     def _solve_complement(self, right: Floats, aims: Floats) -> Floats:
         def product(columns: Floats) -> Floats:
-            coupled = self._coupling.T @ (self.inverse @ (self._coupling @ columns))
+            coupled = sum(
+                in_parallel(lambda part: part[0].T @ (part[1] @ (part[0] @ columns)), self._shares)
+            )
             return np.asarray(self._own @ columns - coupled)
 
         def scaled(columns: Floats) -> Floats:
@@ -166,6 +179,13 @@ class LevelSolver:
             return result
 
         return complement, solve
+
+
+def _rows(matrix: Any, first: int, stop: int) -> Any:
+    """A slice that shares the entries, where scipy's would copy them."""
+    ends = matrix.indptr[first : stop + 1]
+    entries = matrix.data[ends[0] : ends[-1]], matrix.indices[ends[0] : ends[-1]], ends - ends[0]
+    return sparse.csr_array(entries, (stop - first, matrix.shape[1]))
 
 
 def _conjugate_gradients(

@@ -1,18 +1,15 @@
 """How much memory this process may still take."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
+from linfit.system.limits import memory_limit
 
 
 def available() -> int:
     """Bytes free on the machine, or under a container's or `ulimit -v`'s cap if that is less."""
+    import psutil  # here, since a small fit never asks
+
     process = psutil.Process()
     used = process.memory_info()
-    room = [psutil.virtual_memory().available]
-    with suppress(OSError, ValueError):  # no control group, or one with no limit
-        room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
+    room = [psutil.virtual_memory().available, memory_limit() - used.rss]
     if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         room.append(cap - used.vms)
     return max(int(min(room)), 0)

@@ -1,5 +1,6 @@
 """Mapping a function on all of this machine's cores."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -12,6 +13,8 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from linfit.system.limits import cpu_limit
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_THREADS = 16  # past this the one thread that reads the bytes cannot keep up
@@ -22,7 +25,7 @@ _blas_limits: list[threadpool_limits] = []
 
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _MOST_THREADS)
+    return math.ceil(min(usable or 1, cpu_limit(), _MOST_THREADS))
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """Writing files so that a failure never damages one."""
 
+import errno
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedWriter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,7 +25,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 yield stream
             return
         with tidying(lambda: draft.unlink(missing_ok=True)):
-            with draft.open("xb") as stream:
+            # Windows cannot delete a file that is open, so a signal closes it first.
+            with (
+                draft.open("xb", buffering=0) as raw,
+                tidying(raw.close),
+                BufferedWriter(raw) as stream,
+            ):
                 with suppress(FileNotFoundError):
                     shutil.copymode(target, draft)
                 yield stream
@@ -33,6 +41,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise LinfitError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows calls writing to one an invalid argument."""
+    is_invalid = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or is_invalid
 
 
 def check_output(path: Path, inputs: Iterable[str]) -> None:

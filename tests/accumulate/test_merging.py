@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import linfit
 from linfit.accumulate.assembly import Assembly
 from linfit.accumulate.stats import Accumulation, SufficientStats
 from linfit.data.rows import Rows
@@ -52,3 +53,16 @@ def test_other_centres_do_not_merge():
     moved = replace(DESIGN, target=Variable("y", centre=30.0))
     with pytest.raises(ValueError, match="centres"):
         SufficientStats.merge([stats_of(np.arange(9)), stats_of(np.arange(9), moved)])
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z + g", "y ~ x * g + z", "y ~ 0 + x + log(z)"])
+@pytest.mark.parametrize("first_gap", [0, 5500])
+def test_means_from_the_sums_are_those_of_a_filled_table(block_size, formula, first_gap):
+    frame = survey(rows=6000).sort_values("z", ignore_index=True)
+    frame.loc[3::11, "z"] = frame.loc[first_gap::7, "x"] = np.nan
+    block_size(9000)
+    options = {"formula": formula, "weights": "w", "cv": 3}
+    model = linfit.fit(frame, missing="mean", **options)
+    expected = linfit.fit(frame.fillna(frame[["x", "z"]].mean()), **options)
+    np.testing.assert_allclose(model.table, expected.table, 1e-9)
+    assert model.cv.rmse == pytest.approx(expected.cv.rmse)

@@ -1,5 +1,6 @@
 """What happens when the world around the command goes wrong."""
 
+import errno
 import os
 import pty
 import select
@@ -11,7 +12,7 @@ from contextlib import suppress
 
 import pytest
 
-from linfit.system.writing import replacing
+from linfit.system.writing import is_closed_pipe, replacing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and ulimit")
 FIT = "linfit fit sample_data/houses.csv"
@@ -150,3 +151,35 @@ def test_ctrl_c_under_a_progress_bar_leaves_the_cursor_showing(environment):
         assert process.wait(60) == 130
     os.close(main)
     assert b"\x1b[?25l" not in drawn
+
+
+def test_names_and_options_that_are_not_utf8(shell):
+    shell(r"printf '1,2\n2,3\n3,5\n' > $'caf\xe9.csv'")
+    assert "no-header" in shell(r"linfit fit caf*.csv --outliers 1 --format json -o m.json").stdout
+    for option in "--na", "--name", "--at":
+        done = shell(rf"linfit predict m.json {option} $'c1=\xe9' < caf*.csv", status=2)
+        assert f"{option} is not valid UTF-8" in done.stderr
+
+
+def test_help_in_a_narrow_code_page(shell):
+    assert shell("COLUMNS=40 PYTHONIOENCODING=cp437 linfit fit --help | wc -l").stdout != "0\n"
+
+
+def test_an_error_in_a_typed_row_names_no_line(shell):
+    shell("linfit fit sample_data/calibration.csv -o m.json")
+    done = shell("linfit predict m.json --at concentration=high", status=1)
+    assert "--at, column concentration" in done.stderr
+
+
+def test_csv_on_a_terminal_has_no_escape_codes(write, environment):
+    path, (ours, theirs) = write("x\x1b[2J,y\n1,2\n2,3\n3,5\n"), pty.openpty()
+    command = ["linfit", "fit", path, "--format", "csv"]
+    subprocess.run(command, stdout=theirs, env=environment, check=True)
+    assert rb"x\x1b[2J,1.5" in os.read(ours, 9999)
+
+
+def test_windows_has_its_own_word_for_a_closed_pipe(monkeypatch):
+    error = OSError(errno.EINVAL, "Invalid argument")
+    assert not is_closed_pipe(error)
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert is_closed_pipe(error)

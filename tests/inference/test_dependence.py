@@ -152,3 +152,8 @@ def test_powers_do_not_hide_a_plain_near_relation():
 def test_the_suggested_drop_works_on_a_formula():
     frame = pd.DataFrame({"x": [1, 2, 3, 5], "z": [2, 4, 6, 10], "y": [3, 1, 4, 1]})
     assert list(linfit.fit(frame, formula="y ~ x * z", drop="z").theta.index) == ["intercept", "x"]
+
+
+def test_powers_do_not_clutter_a_near_relation():
+    model = linfit.fit(ROOT / "sample_data/two_units.csv", degree=3)
+    assert "area_m2 ≈ 0.0929 × area_ft2  (" in message(model, "near-redundant")

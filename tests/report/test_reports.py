@@ -14,6 +14,7 @@ from linfit.report.fit_charts import fit_charts
 from linfit.report.render import html, images, latex, markdown, terminal_plots
 from linfit.report.render.delimited import as_csv
 from linfit.report.render.terminal import draw
+from linfit.report.table import Table
 from linfit.report.text import number
 from tests.oracles import survey
 
@@ -63,6 +64,14 @@ def test_names_stay_text_everywhere(tmp_path):
     )
     images.save(fit_charts(model), tmp_path / "a.svg")
     assert spelled in (tmp_path / "a.svg").read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_a_long_table_is_drawn_as_rich_would(monkeypatch, encoding):
+    table = Table("", [[f"名{j}\x1b", f"{j / 7:.3g}"] for j in range(300)], ["name", "value"], [1])
+    quick = drawn([table], encoding=encoding)
+    monkeypatch.setattr("linfit.report.render.terminal._MANY_ROWS", 1000)
+    assert quick.splitlines()[1:] == drawn([table], encoding=encoding).splitlines()[1:]
 
 
 def test_an_ascii_terminal():

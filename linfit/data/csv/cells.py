@@ -32,11 +32,16 @@ def _parsable(raw: RawBlock, data: bytes) -> bytes:
 
 
 def by_arrow(
-    raw: RawBlock, floats: Sequence[int], texts: Sequence[int], decimal: str | None
+    raw: RawBlock,
+    floats: Sequence[int],
+    texts: Sequence[int],
+    decimal: str | None,
+    markers: bool = True,
 ) -> pa.Table:
     """The given columns of every record that is not an empty line.
 
-    While no decimal mark is known, only whole numbers pass.
+    While no decimal mark is known, only whole numbers pass. Without `markers` such as NA, only a
+    blank is a missing number, which saves an eighth of the time.
     """
     names = [str(j) for j in range(raw.layout.width)]
     types = dict.fromkeys((names[j] for j in floats), pa.float64()) | {
@@ -52,7 +57,7 @@ def by_arrow(
             check_utf8=False,
             column_types=types,
             include_columns=list(types) or names[:1],
-            null_values=_NULLS,
+            null_values=_NULLS if markers else [""],
             decimal_point=decimal or "\x01",
         ),
     )

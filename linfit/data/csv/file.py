@@ -167,13 +167,13 @@ class CsvFile:
         name, separator = self.source.name, self.layout.separator
         held, line = b"", span.line
         with _text(self.source, self.recode_from) as (stream, raw), read_errors(name):
-            if stream is raw and raw.seekable():
+            if can_seek := stream is raw and raw.seekable():
                 raw.seek(span.start)
             else:
                 stream.read(span.start)
             total = None if span.stop is None else span.stop - span.start
             try:
-                for data in cut_blocks(stream, separator, max(size, 2), total):
+                for data in cut_blocks(stream, separator, max(size, 2), total, can_seek):
                     is_short, data = len(data) < size - 1, _without_boms(data)
                     is_safe = not is_short and can_cut_between(held, data, self.layout)
                     if held and (is_safe or len(held) > size + MAX_RECORD_BYTES):

@@ -32,6 +32,7 @@ class Parser:
         ]
         self.texts = list(set(self.wanted) - set(self.plain))
         self._floats = self.positions(self.plain)
+        self._has_markers = False  # for missing numbers, until a block shows one
         # A header that is met again fails as a number, unless its names are such as 2020.
         self._header_stands_out = not all(name[0].isdigit() for name in self.plain)
 
@@ -54,7 +55,13 @@ class Parser:
 
     def quickly(self, raw: RawBlock) -> Rows:
         texts = self.positions(self.texts)
-        table = by_arrow(raw, self._floats, texts, self.converter.decimal)
+        parse, has_markers = partial(by_arrow, raw, self._floats, texts), self._has_markers
+        try:
+            table = parse(self.converter.decimal, has_markers)
+        except pa.ArrowInvalid:
+            if has_markers:
+                raise
+            table, self._has_markers = parse(self.converter.decimal), True
         parsed = as_floats(table, len(self._floats))
         # A row with no number in it may be blank or the header, and a count that is off means
         # empty lines or cells of several lines. Only then are the records looked at.

@@ -1,5 +1,6 @@
 """Finds where records end, which depends on which quotes open a cell."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -68,12 +69,22 @@ def ends_in_quote(data: bytes, separator: str, starts_in_quote: bool = False) ->
     return outcome(data, starts_in_quote)
 
 
-def cut_blocks(stream: BinaryIO, separator: str, size: int, total: int | None) -> Iterator[bytes]:
+def cut_blocks(
+    stream: BinaryIO, separator: str, size: int, total: int | None, can_seek: bool = False
+) -> Iterator[bytes]:
     """Runs of whole records of about `size` bytes, up to `total` bytes or the stream's end."""
     left = float("inf") if total is None else total
     while left > 0:
-        pieces = [stream.read(int(min(size, left)) - 1), stream.readline(MAX_RECORD_BYTES)]
-        data, excess = b"".join(pieces), len(pieces[1])
+        bulk = int(min(size, left)) - 1
+        if can_seek:  # find the line's end first, and there is nothing to join
+            start = stream.seek(bulk, os.SEEK_CUR) - bulk
+            excess = len(stream.readline(MAX_RECORD_BYTES))
+            stream.seek(start)
+            data = stream.read(bulk + excess)
+        else:
+            data = stream.read(bulk) + (ending := stream.readline(MAX_RECORD_BYTES))
+            excess = len(ending)
+        pieces = [data]
         if not data:
             return
         inside = ends_in_quote(data, separator)
@@ -81,7 +92,7 @@ def cut_blocks(stream: BinaryIO, separator: str, size: int, total: int | None) -
             pieces.append(line)
             excess += len(line)
             inside = b'"' not in line.replace(b'""', b"") or ends_in_quote(line, separator, True)
-        data = b"".join(pieces) if len(pieces) > 2 else data
+        data = b"".join(pieces)
         if excess >= MAX_RECORD_BYTES:
             raise Overlong(data)
         left -= len(data)

@@ -1,9 +1,13 @@
-"""Writes the generated files in sample_data/: python -m tests.samples"""
+"""Writes the generated files in sample_data/, and the manual's picture: python -m tests.samples"""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+import linfit
+from linfit.report.fit_charts import fit_charts
+from linfit.report.render import images
 
 FOLDER = Path(__file__).parent.parent / "sample_data"
 DISTRICTS = {"Centre": 42_000, "Harbour": 18_000, "Northfield": 0, "Old Town": 27_000}
@@ -29,6 +33,28 @@ def calibration():
     return pd.DataFrame({"concentration": concentration, "signal": signal})
 
 
+def panel():
+    """Better firms also train more, so that pooling overstates a true effect of 2."""
+    random = np.random.default_rng(5)
+    firm, year = np.repeat(np.arange(40), 8), np.tile(np.arange(8), 40)
+    quality = random.normal(0, 1, 40)[firm]
+    training = np.round(10 + 2 * quality + random.normal(0, 1.5, len(firm)), 1)
+    output = 50 + 2 * training + 9 * quality + 1.5 * year + random.normal(0, 3, len(firm))
+    names = [f"F{number + 1:02}" for number in firm]
+    return pd.DataFrame(
+        {"firm": names, "year": 2015 + year, "training": training, "output": output.round(1)}
+    )
+
+
+def contours():
+    options = {"features": "bedrooms", "iterations": 300, "plot": True}
+    runs = (
+        linfit.fit(FOLDER / "houses.csv", alpha=alpha, no_scale=no_scale, **options)
+        for alpha, no_scale in [(0.16, True), (0.3, False)]
+    )
+    images.save([fit_charts(model)[-1] for model in runs], FOLDER.parent / "docs/contours.png")
+
+
 def main():
     new, areas = houses(8, seed=2).drop(columns="price"), houses(40, seed=3)
     new.insert(0, "id", [f"H{number}" for number in range(101, 109)])
@@ -38,8 +64,10 @@ def main():
         "new_houses": new,
         "two_units": areas[["area_ft2", "area_m2", "age", "price"]],
         "calibration": calibration(),
+        "panel": panel(),
     }.items():
         frame.to_csv(FOLDER / f"{name}.csv", index=False)
+    contours()
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from linfit.arrays import Hashes, Ints, Mask, Texts
 from linfit.data.texts import hashed
 
 _PROBE_ROWS = 1000
-_MANY, _BUCKETS, _RUN = 1_000_000, 32, 1 << 16
+_MANY, _BUCKETS, _RUN = 200_000, 32, 1 << 16
 
 
 MISSING_LABELS = ("", "NA", "N/A", "n/a", "null", "NULL")

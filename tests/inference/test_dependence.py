@@ -156,4 +156,4 @@ def test_the_suggested_drop_works_on_a_formula():
 
 def test_powers_do_not_clutter_a_near_relation():
     model = linfit.fit(ROOT / "sample_data/two_units.csv", degree=3)
-    assert "area_m2 ≈ 0.0929 × area_ft2  (" in message(model, "near-redundant")
+    assert "area_m2 ≈ 0.09291 × area_ft2  (" in message(model, "near-redundant")

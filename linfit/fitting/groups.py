@@ -14,8 +14,8 @@ from linfit.arrays import Ints, Mask, Texts
 from linfit.data.dataset import Dataset, HeldRows
 from linfit.data.evidence import Findings
 from linfit.data.rows import Condition, Rows, Selection
+from linfit.design.contrasts import sorted_order
 from linfit.design.encoding import Numbering
-from linfit.design.layout import sorted_order
 from linfit.design.matrix import JOINT, joint_labels
 from linfit.design.spec import ModelSpec, specify
 from linfit.errors import DataError, NoAnswer, UsageError

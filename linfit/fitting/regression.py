@@ -10,7 +10,8 @@ from linfit.accumulate.assembly import Assembly
 from linfit.accumulate.cross_products import CrossProducts
 from linfit.accumulate.stats import Accumulation, SufficientStats
 from linfit.arrays import Floats, Ints
-from linfit.design.layout import ColumnLayout, lay_out
+from linfit.design.contrasts import lay_out
+from linfit.design.layout import ColumnLayout
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import numeric_part
 from linfit.fitting.plan import Route

@@ -41,8 +41,8 @@ class Dealing:
         # The leading bits alone, since the last ones of a filled mean depend on the rows' order.
         bits = (block.rows.values + 0.0).view(np.uint64) >> np.uint64(28)
         keys = np.einsum("j,jm->m", scramble(np.arange(len(bits), dtype=np.uint64)), bits)
-        for labels in block.rows.labels.values():
-            keys = scramble(keys) + hashed(labels)
+        for group in block.matrix.groups:
+            keys = scramble(keys) + hashed(group.labels)
         return (scramble(keys) % np.uint64(self.folds)).astype(np.intp)
 
 

@@ -25,6 +25,7 @@ from linfit.errors import DataError
 from linfit.options import ReadOptions
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 19, 1000
+_DAYS_IN_INTERVAL_PARTS = np.array([365.2425 / 12, 1, 1 / 86_400e9])  # months, days, nanoseconds
 Fetch = Callable[[str], Any]  # gives a block's column by name, as an Arrow or numpy array
 
 
@@ -131,7 +132,7 @@ def _stored_kind(type_: Any) -> Kind | None:
         return "text"
     if types.is_integer(type_) or types.is_floating(type_) or types.is_decimal(type_):
         return "number"
-    if types.is_duration(type_):
+    if types.is_duration(type_) or types.is_interval(type_):
         return "number"
     return "date" if types.is_temporal(type_) else None
 
@@ -140,6 +141,9 @@ def _as_numbers(values: Any) -> Floats:
     """Dates, times and durations are days."""
     if isinstance(values, np.ndarray):
         return values
+    if pa.types.is_interval(values.type):
+        parts = np.reshape([part or [np.nan] * 3 for part in values.to_pylist()], (-1, 3))
+        return np.asarray(parts @ _DAYS_IN_INTERVAL_PARTS)
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("ms"))
     if not pa.types.is_temporal(values.type):
@@ -161,7 +165,7 @@ def _as_texts(values: Any) -> Texts:
         return _as_texts(values.dictionary).take(values.indices)
     if pa.types.is_boolean(values.type):
         return pc.if_else(values, "True", "False")
-    if pa.types.is_duration(values.type):
+    if pa.types.is_duration(values.type) or pa.types.is_interval(values.type):
         return _as_texts(_as_numbers(values))
     try:
         texts = values.cast(pa.string())

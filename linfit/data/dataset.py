@@ -117,6 +117,13 @@ class Dataset:
                 self._openings[number] = {
                     n: s for n, s in file.opening()[1].items() if n not in texts
                 }
+            first = self._files[0]
+            for name, kind in file.stored.items():
+                if {kind, first.stored.get(name)} == {"number", "date"}:
+                    raise DataError(
+                        f"Column {name} holds {kind}s in {file.name}, but {first.stored[name]}s in "
+                        f"{first.name}. Give it one type."
+                    )
             known = {column.name: column for column in self.columns}
             columns = [known.get(own.name, own) for own in name_columns(file.titles)]
             if len(self.sources) > 1:

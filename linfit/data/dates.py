@@ -106,6 +106,11 @@ def could_be_digits_only(least: float, options: ReadOptions) -> bool:
     return is_digits(options.date_format) or (190001 <= least <= 21001231 and least % 1 == 0)
 
 
+def is_clock(form: str | None) -> bool:
+    """Whether it writes a time of day or a duration, and no date."""
+    return bool(form and form != ISO and not re.search("%[YymdbBjcxDF]", form))
+
+
 def is_digits(form: str | None) -> bool:
     return bool(form and re.fullmatch("(%[YymdHMSj])+", form))
 
@@ -194,7 +199,7 @@ def _by_pandas(cells: Texts, form: str) -> Floats:
         stamps = pd.to_datetime(np.asarray(cells), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise UsageError(f"--date-format: {error}. An example is '%d/%m/%Y'.") from None
-    if form != ISO and not re.search("%[YymdbBjcxDF]", form):  # a time alone
+    if is_clock(form):
         return np.asarray((stamps - stamps.normalize()) / pd.Timedelta(days=1))
     return days_since_1970(stamps)
 

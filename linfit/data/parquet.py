@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -32,11 +33,20 @@ class Parquet(ColumnarFile):
             self._metadata = file.metadata
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             self._starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
-            # pandas saves an index that has no name as one more column.
-            fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
+            schema = file.schema_arrow
+        # pandas saves its index as last columns, and periods as their ordinals.
+        about = schema.pandas_metadata or {}
+        fields = [f for f in schema if not f.name.startswith("__index_level_")]
+        fields.sort(key=lambda field: field.name not in about.get("index_columns", ()))
+        saved = {c.get("field_name"): c.get("numpy_type") or "" for c in about.get("columns", ())}
+        self._periods = {
+            name: kind[7:-1] for name, kind in saved.items() if kind.startswith("period[")
+        }
         self._keys = {k: v for k, v in source.keys.items() if k not in (f.name for f in fields)}
         self._fields = [*self._keys, *(field.name for field in fields)]
-        types = [pa.string()] * len(self._keys) + [field.type for field in fields]
+        types = [pa.string()] * len(self._keys) + [
+            pa.date64() if field.name in self._periods else field.type for field in fields
+        ]
         super().__init__(source.name, self._fields, types, options)
 
     @contextmanager
@@ -63,8 +73,7 @@ class Parquet(ColumnarFile):
                 return load(file.read_row_group(group, wanted, use_threads=False))
 
         def load(batch: Any) -> Fetch:
-            keys = {key: pa.repeat(value, len(batch)) for key, value in self._keys.items()}
-            return lambda name: keys[fields[name]] if fields[name] in keys else batch[fields[name]]
+            return lambda name: self._column(batch, fields[name])
 
         with self._opened() as file:
             for group in span:  # one at a time, or Arrow keeps them all
@@ -79,6 +88,16 @@ class Parquet(ColumnarFile):
                 for batch in file.iter_batches(rows, [group], wanted):
                     yield start, len(batch), partial(load, batch)
                     start += len(batch)
+
+    def _column(self, batch: Any, field: str) -> Any:
+        if field in self._keys:
+            return pa.repeat(self._keys[field], len(batch))
+        if field not in self._periods:
+            return batch[field]
+        ordinals = np.asarray(batch[field].cast(pa.int64()).fill_null(pd.NaT.value))
+        return pa.array(
+            pd.PeriodIndex.from_ordinals(ordinals, freq=self._periods[field]).start_time
+        )
 
     def spans(self, scanned: Sequence[Any]) -> Sequence[range]:
         parts = np.array(self._starts[:-1]) // _SPAN_ROWS

@@ -5,13 +5,17 @@ import datetime
 import io
 import re
 import zipfile
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from python_calamine import SheetVisibleEnum
 
+from linfit.data import numbers
 from linfit.data.csv.file import CsvFile
 from linfit.data.source import Source, read_errors
 from linfit.errors import DataError, LinfitError
@@ -30,7 +34,7 @@ def open_workbook(source: Source, options: ReadOptions, known: Collection[str]) 
         _check_size(source.name, content)
         with pd.ExcelFile(content, engine="calamine") as book:
             names = list(map(str, book.sheet_names))
-            sheet = _named(source.name, names, options.sheet) or _first_table(book, names, known)
+            sheet = _named(source.name, names, options.sheet) or _first_table(book, known)
             cells = _cells(book, sheet)
     except (LinfitError, MemoryError):
         raise
@@ -40,7 +44,7 @@ def open_workbook(source: Source, options: ReadOptions, known: Collection[str]) 
             problem = "is an encrypted workbook"
         raise DataError(f"{source.name} {problem}. Save a plain copy as xlsx or CSV.") from None
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in cells)
+    csv.writer(text, lineterminator="\n").writerows(zip(*_as_texts(cells, options)))
     data = text.getvalue().encode()
     as_csv = Source(f"{source.name}, sheet {sheet}", partial(io.BytesIO, data), len(data))
     file = CsvFile.open(as_csv, replace(options, sep=",", encoding="utf-8"), known)
@@ -88,28 +92,56 @@ def _cells(book: pd.ExcelFile, sheet: str, rows: int | None = None) -> list[list
     return cells
 
 
-def _first_table(book: pd.ExcelFile, names: list[str], known: Collection[str]) -> str:
+def _first_table(book: pd.ExcelFile, known: Collection[str]) -> str:
     """A cover sheet has text, and perhaps a few details such as `Year: 2024`."""
+    sheets = book.book.sheets_metadata
+    names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     merits = {}
     for name in names[: None if len(names) > 1 else 0]:
         rows = [[c for c in row if c != ""] for row in _cells(book, name, _ROWS_SEEN)]
         rows = [row for row in rows if row and not str(row[0]).endswith(":")]
         valued = [row for row in rows if any(re.match(r"\W*\d", str(cell)) for cell in row)]
-        is_named = not known or any(cell in known for row in rows for cell in row)
+        # The rows of a table are alike, where a list of details has a date here and a count there.
+        shapes = Counter(tuple(map(_shape, row)) for row in valued)
         merits[name] = (
-            is_named,
+            not known or any(cell in known for row in rows for cell in row),
             sum(len(row) > 1 for row in valued) > 1,
+            max(shapes.values(), default=0) > 2 or len(shapes) == 1,
             len(valued) > 1,
             bool(rows),
         )
         if all(merits[name]):
             break
-    return max(merits, key=merits.__getitem__, default=names[0])
+    return str(max(merits, key=merits.__getitem__, default=(names or book.sheet_names)[0]))
 
 
-def _as_text(cell: object) -> str:
+def _shape(cell: object) -> str:
+    return "number" if isinstance(cell, int | float) else type(cell).__name__
+
+
+def _as_texts(cells: list[list[Any]], options: ReadOptions) -> Iterator[list[str]]:
+    """Each column. A typed cell is written as the text beside it is, and never ambiguously."""
+    columns = list(zip(*cells))
+    texts = [
+        pa.array([c.strip() for c in own if isinstance(c, str)], pa.string()) for own in columns
+    ]
+    commas = [options.decimal == "," or bool(numbers.proves(own, ",").any()) for own in texts]
+    for column, has_commas in zip(columns, commas):
+        has_dates = any(isinstance(cell, str) and cell[:1].isdigit() for cell in column)
+        written = [_as_text(cell, options.date_format if has_dates else None) for cell in column]
+        for row, cell in enumerate(column if any(commas) else ()):
+            if isinstance(cell, float | datetime.timedelta):
+                text = re.sub(r"\.\d{3}$", r"\g<0>0", written[row])  # 1.125 could be thousands
+                written[row] = text.replace(".", ",") if has_commas else text
+        yield written
+
+
+def _as_text(cell: object, date_format: str | None) -> str:
     if isinstance(cell, datetime.timedelta):
         return repr(cell / datetime.timedelta(days=1))
-    if isinstance(cell, datetime.datetime):
-        return cell.isoformat(" ").removesuffix(" 00:00:00")
-    return str(cell)
+    if not isinstance(cell, datetime.datetime):
+        return str(cell)
+    if date_format and re.search("%[HIcXT]", date_format):
+        return cell.strftime(date_format)
+    day = cell.strftime(date_format) if date_format else cell.date().isoformat()
+    return f"{day} {cell.time()}".removesuffix(" 00:00:00")

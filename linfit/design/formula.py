@@ -20,7 +20,7 @@ from linfit.design.skeleton import (
     skeleton_of,
 )
 from linfit.design.terms import Term, Variable
-from linfit.errors import Misread, UsageError
+from linfit.errors import DataError, Misread, UsageError
 from linfit.options import MAX_DEGREE
 
 _TOKEN = re.compile(
@@ -87,7 +87,12 @@ class Formula:
         if token["logic"] and not is_name:
             return f" {_SYNONYMS.get(token[0], token[0].lower())} "
         if name := token["quoted"] or token["name"] or token["logic"]:
-            return f" {self._alias(self._names.find(name))} "
+            try:
+                return f" {self._alias(self._names.find(name))} "
+            except DataError as error:
+                is_compared = re.search(r"(=|\bin\b[^)]*)\s*$", self._text[: token.start()])
+                hint = f' If it is a value, put it in quotes: "{name}".' * bool(is_compared)
+                raise DataError(f"{error}{hint}") from None
         return token["function"] or (" " if token[0].isspace() else token[0])
 
     def _alias(self, column: Column) -> str:
@@ -217,12 +222,22 @@ class Formula:
         column = next(filter(None, map(self._columns.get, sides)), None)
         text = next((self._texts[side] for side in sides if side in self._texts), None)
         symbol = _OPERATORS[type(operator)]
-        if column and column.kind == "date" and text is not None:
-            days = self._date(text)
-            a, b = (days if side in self._texts else column.name for side in sides)
-            return Call(symbol, (a, b))
         number = next((s.value for s in (left, right) if isinstance(s, ast.Constant)), None)
-        if column and symbol in ("==", "!=") and (text is not None or column.kind == "text"):
+        is_dated = column and column.kind == "date"
+        if (
+            column
+            and is_dated
+            and (text is not None or (number and not dates.is_clock(column.date_format)))
+        ):
+            days = self._date(f"{number!r}" if text is None else text)
+            a, b = (column.name if side in self._columns else days for side in sides)
+            return Call(symbol, (a, b))
+        is_long = isinstance(number, int) and number > 2**53  # which doubles cannot tell apart
+        if (
+            column
+            and symbol in ("==", "!=")
+            and (text is not None or column.kind == "text" or is_long)
+        ):
             if text is None and not isinstance(number, int | float):
                 raise self._error(f'compare {column.name} with text in quotes, as in == "a"')
             level = as_labels(pa.array([f"{number!r}" if text is None else text]))[0].as_py()
@@ -236,11 +251,10 @@ class Formula:
         return Call(symbol, (self._expression(left), self._expression(right)))
 
     def _date(self, text: str) -> float:
-        if math.isnan(days := float(dates.read_dates(pa.array([text]), dates.ISO)[0])):
-            days = float(dates.read_dates(pa.array([text]), "%H:%M")[0])
-        if math.isnan(days):
-            raise self._error(f'write a date as "2024-01-31", and not as {text!r}')
-        return days
+        for form in *dates.DIGITS_ONLY, dates.ISO, "%H:%M":
+            if not math.isnan(days := float(dates.read_dates(pa.array([text]), form)[0])):
+                return days
+        raise self._error(f'write a date in quotes, as "2024-01-31", and not as {text}')
 
 
 def _joined(operator: str, operands: Iterable[Expression]) -> Expression:

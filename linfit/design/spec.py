@@ -8,6 +8,7 @@ from functools import cached_property
 
 from linfit.data.columns import Column, Names, unique_names
 from linfit.data.dataset import Dataset
+from linfit.data.dates import is_clock
 from linfit.data.rows import Selection
 from linfit.design.condition import parse_condition
 from linfit.design.expressions import Expression, columns_in
@@ -255,7 +256,12 @@ class _Chooser:
             raise Misread(self.not_numeric(texts[0]), texts[0])
         if dated := [name for name in numbers if self.by_name[name].kind == "date"]:
             spelled = [f"{name} ({self.by_name[name].date_format or 'datetime'})" for name in dated]
-            message = f"Read {listing(spelled)} as dates or times, in days since 1970-01-01."
+            since = (
+                ""
+                if all(is_clock(self.by_name[n].date_format) for n in dated)
+                else " since 1970-01-01"
+            )
+            message = f"Read {listing(spelled)} as dates or times, in days{since}."
             self.notices.append(note("date-column", message))
 
     def not_numeric(self, name: str) -> str:

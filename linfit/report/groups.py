@@ -44,10 +44,13 @@ def _table(model: GroupedModel) -> Table:
     )
     rest = " and ".join(count(*pair) for pair in hidden if pair[0] > 0)
     caption = f"Not shown: {rest}. For those and" if rest else "For"
+    caption += " standard errors, use --format csv or --format json."
+    if (first := model.first).cv or first.term_tests or first.worst_rows:
+        caption += " Each group's cv, anova and outliers are in the JSON."
     return Table(
         f"Coefficients for {model.first.target}, by {', '.join(model.by)}",
         rows,
         headers,
         range(len(model.by), len(headers)),
-        caption=f"{caption} standard errors, use --format csv or --format json.",
+        caption=caption,
     )

@@ -13,8 +13,8 @@ import linfit
 from linfit.accumulate.assembly import Assembly
 from linfit.accumulate.stats import Accumulation, SufficientStats
 from linfit.data.rows import Rows
+from linfit.design.contrasts import lay_out
 from linfit.design.encoding import EncodedBlock
-from linfit.design.layout import lay_out
 from linfit.design.matrix import Encoder
 from linfit.design.screening import Gaps
 from linfit.design.terms import Design, Variable

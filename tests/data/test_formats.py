@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 import linfit
 from linfit.data import workbook
@@ -94,3 +95,34 @@ def test_predict_writes_csv(shell, tmp_path):
     first, second = (pd.read_csv(io.StringIO(text)) for text in outputs)
     pd.testing.assert_frame_equal(first, second)
     assert list(first) == [*table(), "predicted_y"]
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_typed_cells_are_never_taken_for_thousands(tmp_path, options):
+    cells = {"x": [1.125, 2.125, 3.125, "4,5"], "z": [1.125, 2.375, 1.625, 5.125]}
+    pd.DataFrame(cells | {"y": ["3,375", "6,625", "7,875", "14,1250"]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    assert_allclose(linfit.fit(tmp_path / "a.xlsx", **options).theta, [0, 2, 1], atol=1e-12)
+
+
+def test_a_list_of_details_and_a_hidden_sheet_are_not_the_table(tmp_path):
+    details = [["Date", pd.Timestamp("2024-01-05")], ["Version", 3], ["Rows", 300]]
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame(details).to_excel(book, sheet_name="Cover", header=False, index=False)
+        for name, rows in ("Old", 50), ("Data", 300):
+            survey()[:rows].to_excel(book, sheet_name=name, index=False)
+        book.sheets["Old"].sheet_state = "hidden"
+    assert linfit.fit(tmp_path / "a.xlsx").rows_used == 300
+
+
+def test_periods_an_index_and_intervals(tmp_path):
+    frame = survey(rows=30)[["g", "y"]]
+    frame.insert(1, "month", pd.period_range("2020-01", periods=30, freq="M"))
+    frame.set_index("g").to_parquet(tmp_path / "a.parquet")
+    assert_allclose(linfit.fit(tmp_path / "a.parquet").theta, linfit.fit(frame).theta)
+    frame.assign(month=range(30)).to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(linfit.DataError, match="one type"):
+        linfit.fit([tmp_path / "a.parquet", tmp_path / "b.parquet"])
+    days = pa.array([(0, day, 0) for day in range(4)], pa.month_day_nano_interval())
+    assert_allclose(linfit.fit(pa.table({"d": days, "y": [1, 3, 5, 7]})).theta, [1, 2])

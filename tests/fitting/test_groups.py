@@ -111,3 +111,18 @@ def test_a_baseline_holds_in_interactions():
     chosen = linfit.fit(survey(), formula="y ~ x * g", baseline="g=c")
     renamed = linfit.fit(survey().replace({"g": {"c": "A"}}), formula="y ~ x * g")
     assert chosen.theta.to_dict() == pytest.approx(renamed.theta.to_dict())
+
+
+def test_a_condition_reads_a_number_as_its_column_is_read(write):
+    rows = "".join(f"{20200101 + j},{2**60 + j % 2},{j * j % 7}\n" for j in range(20))
+    path = write(f"day,key,y\n{rows}")
+    assert linfit.fit(path, features="day", where="day < 20200110").rows_used == 9
+    assert linfit.fit(path, features="day", where=f"key == {2**60}").rows_used == 10
+    with pytest.raises(linfit.UsageError, match="in quotes"):
+        linfit.fit(path, features="day", where="day > 2020")
+
+
+def test_a_group_chooses_its_penalty_as_it_would_alone():
+    frame, options = survey(), {"formula": "y ~ x + z + h", "ridge": "auto"}
+    alone = linfit.fit(frame[frame["g"] == "b"], **options)
+    assert linfit.fit(frame, by="g", **options)["b"].cv.rmse == pytest.approx(alone.cv.rmse)

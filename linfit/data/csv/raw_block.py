@@ -252,6 +252,11 @@ class RawBlock:
         if found := self._fitted_totals:
             message = "Read {} labelled like a subtotal as data. If it is none, delete it."
             yield counted(warning("total-row", message), len(found), self._quoted(found[0]))
+        if len(found_again := self._headers_after_gaps()):
+            message = "Skipped {} repeating the header, and pooled the tables. For one, use --rows."
+            yield counted(
+                note("rows-skipped", message), len(found_again), self._quoted(found_again[0])
+            )
         if found := self.closing.remarks:
             message = "Skipped {} of remarks under the table."
             yield counted(note("rows-skipped", message), len(found), self._quoted(found[0]))
@@ -262,6 +267,11 @@ class RawBlock:
                 f"If its quotes are strays, remove them.{FIRST_SEEN}"
                 f"{self.record_location(int(merged.argmax()))}.",
             )
+
+    def _headers_after_gaps(self) -> Ints:
+        if "repeats_header" not in vars(self):  # the block was plain rows, and never looked into
+            return np.arange(0)
+        return np.flatnonzero(self.repeats_header[1:] & self.records.blank[:-1]) + 1
 
     def _merged_rows(self) -> Mask:
         mark = re.escape(self.layout.separator)

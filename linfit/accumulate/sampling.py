@@ -10,6 +10,9 @@ from linfit.data.rows import Rows
 from linfit.data.texts import hashed, scramble
 from linfit.design.encoding import EncodedBlock
 
+KEPT_KEYS = 4_000_000  # of the first rows: 32 MB
+_FAIR_VARIETY = 10_000  # equally common rows, among which a hash makes folds even to a few percent
+
 
 def random_keys(numbers: Ints) -> Ints:
     return (scramble(numbers.astype(np.uint64)) >> np.uint64(2)).astype(np.int64)
@@ -23,27 +26,54 @@ def fold_of(numbers: Ints, folds: int) -> Ints:
     return (numbers + random_keys(numbers // folds)) % folds
 
 
-@dataclass(frozen=True)
+def value_keys(block: EncodedBlock) -> Hashes:
+    """A hash of each row. Only leading bits count, since order sways a filled mean's last ones."""
+    bits = (block.rows.values + 0.0).view(np.uint64) >> np.uint64(28)
+    keys = np.einsum("j,jm->m", scramble(np.arange(len(bits), dtype=np.uint64)), bits)
+    for group in block.matrix.groups:
+        keys = scramble(keys) + hashed(group.labels)
+    return scramble(keys)
+
+
+@dataclass(frozen=True, eq=False)
 class Dealing:
-    """How rows are dealt to folds."""
+    """How rows are dealt to folds: by position, unless the folds are to choose a setting.
+
+    Those go by each row's values, so that the order of the rows cannot change the model.
+    """
 
     folds: int = 1
-    # Folds that choose a setting go by each row's values, so that order cannot change the model.
     by_value: bool = False
+    assigned: Ints | None = None  # each row's fold, by its number
 
     @property
     def needs_numbers(self) -> bool:
         return self.folds > 1 and not self.by_value
 
-    def of(self, block: EncodedBlock) -> Ints:
-        if not self.by_value:
+    def of(self, block: EncodedBlock, keys: Hashes | None = None) -> Ints:
+        if self.by_value:
+            keys = value_keys(block) if keys is None else keys
+            return (keys % np.uint64(self.folds)).astype(np.intp)
+        if self.assigned is None:
             return fold_of(block.numbers, self.folds)
-        # The leading bits alone, since the last ones of a filled mean depend on the rows' order.
-        bits = (block.rows.values + 0.0).view(np.uint64) >> np.uint64(28)
-        keys = np.einsum("j,jm->m", scramble(np.arange(len(bits), dtype=np.uint64)), bits)
-        for group in block.matrix.groups:
-            keys = scramble(keys) + hashed(group.labels)
-        return (scramble(keys) % np.uint64(self.folds)).astype(np.intp)
+        return self.assigned[block.numbers]
+
+    def settled(self, folds: int, keys: Hashes, rows: int) -> "Dealing":
+        """Itself, if it is fair to rows with these keys.
+
+        A hash puts all copies of a row in one fold, and few rows in uneven ones. Rows are then
+        dealt in the order of their keys, which spreads copies and is still free of the file's.
+        """
+        if not self.by_value:
+            return self if self.folds == folds else Dealing(folds)
+        copies = np.unique(keys, return_counts=True)[1]
+        if len(keys) ** 2 > _FAIR_VARIETY * np.square(copies).sum() and folds < _FAIR_VARIETY / 100:
+            return self if self.folds == folds else Dealing(folds, by_value=True)
+        if len(keys) < rows:
+            return Dealing(folds)
+        assigned = np.empty(rows, np.int32)
+        assigned[np.argsort(keys)] = np.arange(rows) % folds
+        return Dealing(folds, assigned=assigned)
 
 
 def checksums(rows: Rows, response: Sequence[str]) -> Hashes:

@@ -10,7 +10,7 @@ import numpy as np
 from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Runner
-from linfit.accumulate.sampling import Dealing, checksums
+from linfit.accumulate.sampling import KEPT_KEYS, Dealing, checksums, value_keys
 from linfit.arrays import Hashes
 from linfit.data.rows import Rows
 from linfit.design.encoding import BlockEncoder, EncodedBlock, Numbering
@@ -35,6 +35,7 @@ class SufficientStats:
     folds: tuple[CrossProducts, ...]
     columns: ColumnStats
     checksums: Hashes
+    keys: Hashes  # of the rows' values, if folds go by those
     seconds: float = 0.0  # spent on the products, summed over threads
 
     @staticmethod
@@ -45,8 +46,9 @@ class SufficientStats:
             flags += 0 if block.gaps.filled is None else block.gaps.filled[how.flagged]
             matrix = replace(matrix, dense=np.vstack([matrix.dense, flags]))
         matrices = [matrix]
+        keys = value_keys(block) if how.dealing.by_value else np.zeros(0, np.uint64)
         if (count := how.dealing.folds) > 1:
-            fold = how.dealing.of(block)
+            fold = how.dealing.of(block, keys)
             order = np.argsort(fold.astype(np.min_scalar_type(count)), kind="stable")
             ends = np.cumsum(np.bincount(fold, minlength=count))
             matrices = [matrix.take(members) for members in np.split(order, ends[:-1])]
@@ -56,7 +58,7 @@ class SufficientStats:
         seconds = time.perf_counter() - start
         columns = ColumnStats.of(block.rows, block.gaps)
         sums = checksums(block.rows, design.response_columns)
-        return SufficientStats(design, folds, columns, sums, seconds)
+        return SufficientStats(design, folds, columns, sums, keys, seconds)
 
     @staticmethod
     def merge(parts: Sequence["SufficientStats"]) -> "SufficientStats":
@@ -70,6 +72,7 @@ class SufficientStats:
             folds=folds,
             columns=ColumnStats.merge([part.columns for part in parts]),
             checksums=np.sum([part.checksums for part in parts], axis=0),
+            keys=np.concatenate([part.keys for part in parts])[:KEPT_KEYS],
             seconds=sum(part.seconds for part in parts),
         )
 

@@ -10,6 +10,7 @@ from linfit.cli.startup import loading
 from linfit.cli.streams import Plotting, data_files, show, showing_progress
 from linfit.errors import NoAnswer
 from linfit.options import require
+from linfit.report.document import Document
 from linfit.system.writing import check_output
 
 if TYPE_CHECKING:
@@ -61,9 +62,9 @@ def fit(files: Files = None, **options: Any) -> None:
         from linfit.report.descent_charts import descent_charts
 
         if isinstance(failure, Diverged) and failure.journey:
-            plotting.show(
-                None, format, partial(descent_charts, [failure.journey], failure.landscape)
-            )
+            charts = partial(descent_charts, [failure.journey], failure.landscape)
+            page = Document(list, dict, dict, verdict=str(failure))
+            plotting.show(page if format == "html" and plotting.on_screen else None, format, charts)
         if failure.model:
             _show(failure.model, format, plotting)
         raise NoAnswer(f"{failure}{' No model was saved.' if output else ''}") from None

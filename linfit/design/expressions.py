@@ -117,9 +117,11 @@ def describe(expression: Expression, binding: int = 0) -> str:
     if isinstance(expression, str):
         return expression
     if isinstance(expression, Among):
-        return f"({expression.column} in {', '.join(expression.levels)})"
+        levels = ", ".join(f'"{level}"' for level in expression.levels)
+        test = f" in ({levels})" if len(expression.levels) > 1 else f"=={levels}"
+        return f"({expression.column}{test})" if binding > _LOGIC else expression.column + test
     if not isinstance(expression, Call):
-        return f"{expression:.15g}"
+        return "pi" if expression == np.pi else f"{expression:.15g}"
     if expression.function in FUNCTIONS:
         return f"{expression.function}({describe(expression.arguments[0])})"
     (left, right), own = expression.arguments, OPERATORS[expression.function][1]

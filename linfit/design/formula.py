@@ -86,6 +86,8 @@ class Formula:
         )
         if token["logic"] and not is_name:
             return f" {_SYNONYMS.get(token[0], token[0].lower())} "
+        if token["name"] == "pi" and not self._names.get("pi"):
+            return repr(math.pi)
         if name := token["quoted"] or token["name"] or token["logic"]:
             try:
                 return f" {self._alias(self._names.find(name))} "

@@ -9,6 +9,8 @@ from linfit.options import SolverOptions
 from linfit.solver.descent import DEFAULT_ITERATIONS
 from linfit.solver.problem import Solution
 
+_CRAWLING_STEPS = 1000
+
 
 def _rounded_down(value: float, digits: int) -> str:
     if not 0 < value < math.inf:
@@ -64,7 +66,11 @@ def descent_notices(route: Route, solution: Solution, given: SolverOptions) -> I
         yield note("method-chosen", f"Chose gradient descent because {route.reason}.")
     if solution.status == "not-converged":
         yield warning("not-converged", why_not_converged(solution, given))
-    elif solution.distance_is_estimate:
+    elif (trace := solution.trace) and trace.overshoots and trace.steps[-1] > _CRAWLING_STEPS:
+        message = f"α is so near its bound that each of {trace.steps[-1]:,} steps overshoots."
+        lower = _good_alpha(trace.largest_alpha or 0)
+        yield note("slow-descent", f"{message} Try a lower rate, such as --alpha {lower}.")
+    if solution.status != "not-converged" and solution.distance_is_estimate:
         yield note(
             "distance-estimated",
             "With this many terms, the distance from the minimum is estimated from the gradient "

@@ -126,11 +126,13 @@ def perfect_fit(layout: ColumnLayout, problem: Problem, phi: DoubleDouble) -> No
     found = relation(problem, phi.high, smallest, problem.offset)
     equation = f"{layout.design.target.name} = {_right_side(layout, found)}"
     suspects = columns_of(v for position in found.terms[:100] for v in layout.term_at(position))
-    return warning(
-        "perfect-fit",
-        f"The features reproduce the target exactly:{_indented([equation])}If a column was "
-        f"computed from the target, leave it out: {option('--drop', *suspects[:8])}",
-    )
+    message = f"The features reproduce the target exactly:{_indented([equation])}"
+    if len({*layout.design.number_features, *layout.design.label_features}) > 1:
+        drop = option("--drop", *suspects[:8])
+        message += f"If a column was computed from the target, leave it out: {drop}"
+    else:
+        message += "Check that the target was not computed from the feature."
+    return warning("perfect-fit", message)
 
 
 def _indented(lines: Sequence[str]) -> str:
@@ -162,6 +164,8 @@ def _fixes(layout: ColumnLayout, positions: Sequence[int]) -> str:
     hits = Counter(layout.owners[list(positions)].tolist())
     whole = [terms[k] for k, hit in hits.items() if hit == sizes[k] and is_linear(terms[k])]
     columns = columns_of(term[0] for term in whole if isinstance(term[0].source, str))
+    if columns and len(whole) == sum(map(bool, terms)):
+        return "add a feature that varies."
     if 0 < len(columns) <= 12:
         delete = f"delete features with {option('--drop', *columns)}"
     elif any(variable.power > 1 for k in hits for variable in terms[k]):

@@ -11,7 +11,7 @@ from linfit.accumulate.shortlist import Request, Shortlist, shortlists
 from linfit.data.rows import Rows
 from linfit.fitting.plan import Plan
 from linfit.fitting.solving import Solved
-from linfit.fitting.uncertainty import leverage_of
+from linfit.fitting.uncertainty import least_leverage, leverage_of
 from linfit.inference.goodness import Goodness
 from linfit.inference.influence import cooks_distance, studentized
 from linfit.model.results import Outlier, Sample
@@ -39,9 +39,9 @@ def examine(
     is_due = plan.checks_influence(goodness.rows, layout) and rows.runner.dataset.can_reread()
     if not (asked or options.plot or (is_due and has_errors)):
         return Examined()
-    leverage = leverage_of(factor) if factor and has_errors else None
+    leverage = least_leverage(factor) if factor and has_errors else None
     require(
-        leverage or not (asked and has_errors),
+        not (asked and leverage and factor) or leverage_of(factor),
         "--outliers needs each row's leverage, which cannot be had beside two categories this "
         "large. To see the residuals, use predict --residuals.",
     )

@@ -81,8 +81,11 @@ def _accumulated(
     opening = runner.call(partial(look_at_opening, spec))
     dense = len(spec.design.dense) + spec.design.has_intercept
     how = plan.accumulation(dense, opening.levels, dataset.size, runner.is_local)
+    if spec.row_feature:  # then the order of the rows is the model
+        how = replace(how, dealing=replace(how.dealing, by_value=False))
     dataset.allow_rereading(
         needed=options.is_robust
+        or options.is_tuned
         or bool(spec.absorbed and spec.design.weights)
         or spec.missing == "mean"
         or bool(options.inference.cv or options.inference.outliers or options.plot)

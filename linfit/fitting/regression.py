@@ -92,7 +92,7 @@ class Regression:
         if not penalty.is_penalised:
             return problem
         units = self.penalty_units(problem, penalty)
-        l1 = problem.rows * float(penalty.lasso) * np.sqrt(units) if penalty.lasso else None
+        l1 = problem.weight * float(penalty.lasso) * np.sqrt(units) if penalty.lasso else None
         return replace(problem, penalty=float(penalty.ridge) * units, l1=l1)
 
     def penalty_units(self, problem: Problem, penalty: PenaltyOptions) -> Floats:

@@ -1,6 +1,6 @@
 """Chooses λ and the degree by cross-validation, all from one reading."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,15 +10,19 @@ from linfit.arrays import Floats
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
 from linfit.fitting.validation import Folds
+from linfit.linalg.double_double import DoubleDouble
 from linfit.model.results import ValidationCurve
 from linfit.notices import Notice, note
 from linfit.options import PenaltyOptions
 from linfit.solver.lasso import LassoPath
+from linfit.solver.problem import Problem
 
 _COARSE_STEPS = 12
 _FINEST_STEP = 0.25  # decades of λ, over which the validation error hardly changes
 _LASSO_STEP = 0.05  # decades, fine enough for terms to enter a few at a time
-_LASSO_DECADES = {True: 5, False: 3}  # below the λ that keeps nothing, by whether m > n
+_LASSO_STEPS = 240  # at most, below the λ that keeps nothing
+_LASSO_STRIDES = 60, 10  # between looks at the error: for few terms, and where each step is dear
+_NO_GAIN = 1e-4  # of the error, over a stride
 _EXACT_FIT = 1e-9  # of the target's spread: errors so small differ only by rounding
 
 
@@ -107,13 +111,18 @@ def _ridge_errors(folds: Folds, given: PenaltyOptions) -> tuple[Floats, Floats]:
 
 
 def _lasso_errors(folds: Folds, given: PenaltyOptions) -> tuple[Floats, Floats]:
-    """Follow each fold's path down from the λ that keeps no term."""
+    """Follow each fold's path down from the λ that keeps no term, while the error falls."""
     regression, unit = folds.regression, replace(given, lasso=1.0)
     whole = regression.penalised(regression.problem(folds.route), unit)
     top = np.ceil(np.log10(LassoPath(whole).largest or 1.0) / _LASSO_STEP)
-    steps = np.arange(_LASSO_DECADES[whole.rows > len(whole)] / _LASSO_STEP + 1)
-    values = _rounded((top - steps) * _LASSO_STEP)
-    errors = folds.errors_of(
-        lambda train: map(LassoPath(regression.penalised(train, unit)).at, values)
-    )
-    return np.array(values), errors
+    values = _rounded((top - np.arange(_LASSO_STEPS)) * _LASSO_STEP)
+    errors, stride = np.zeros((0, 2)), _LASSO_STRIDES[len(whole) > Plan.SMALL_COLUMNS]
+
+    def further(train: Problem) -> Iterator[DoubleDouble]:
+        return map(LassoPath(regression.penalised(train, unit)).at, values[len(errors) :][:stride])
+
+    while len(errors) < len(values):
+        errors = np.vstack([errors, folds.errors_of(further)])
+        if errors[-stride // 2 :, 1].min() > (1 - _NO_GAIN) * errors[: -stride // 2, 1].min():
+            break
+    return np.array(values[: len(errors)]), errors

@@ -37,10 +37,15 @@ class Uncertainty:
 
 def leverage_of(factor: Factor) -> Leverage | None:
     """None if several large categories were eliminated: each row would take a solve of its own."""
+    is_known = not isinstance(factor, LevelFactor) or factor.levels.is_direct
+    return least_leverage(factor) if is_known else None
+
+
+def least_leverage(factor: Factor) -> Leverage:
+    """Without the part of any large categories after the first."""
     if not isinstance(factor, LevelFactor):
         return Leverage(factor.bread)
-    levels = factor.levels
-    return Leverage(factor.bread, levels.family, levels.root) if levels.is_direct else None
+    return Leverage(factor.bread, factor.levels.family, factor.levels.root)
 
 
 class Estimator:

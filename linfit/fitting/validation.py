@@ -8,7 +8,6 @@ import numpy as np
 from linfit.accumulate.cross_products import CrossProducts, merge
 from linfit.accumulate.passes import Runner
 from linfit.accumulate.residuals import TrainingRows, held_out_errors, leave_one_out
-from linfit.accumulate.sampling import Dealing
 from linfit.arrays import Floats
 from linfit.errors import DataError
 from linfit.fitting.plan import Plan
@@ -37,13 +36,8 @@ class Folds:
                 )
                 raise DataError(f"{self.count} folds need as many rows, not {rows:,}. {fix}.")
             self.count = rows
-        dealing = Dealing(self.count, plan.options.is_tuned and self.count < rows)
-        if (
-            dealing == regression.how.dealing
-            and sum(f.rows > 0 for f in regression.stats.folds) < 2
-        ):
-            dealing = Dealing(self.count)  # the rows are so few or so alike that one fold has all
-        if dealing != regression.how.dealing:
+        dealing = regression.how.dealing.settled(self.count, regression.stats.keys, rows)
+        if dealing is not regression.how.dealing:
             how = replace(regression.how, dealing=dealing)
             regression = read_again(runner, regression.spec, how)
         self.regression, self.route = regression, plan.fold_route(regression.layout)
@@ -76,10 +70,11 @@ class Folds:
 def overfit_notices(validation: Validation, r2: float | None) -> list[Notice]:
     if r2 is None or validation.r2 is None or validation.r2 >= max(r2 - _FAR_BELOW, 0):
         return []
-    message = (
-        f"R² is {r2:.4g} on the rows fitted, but {validation.r2:.4g} on rows held out, so the fit "
-        "follows noise. Add rows, use fewer terms, or try --lasso auto or --ridge auto."
-    )
+    message = f"R² is {r2:.4g} on the rows fitted, but {validation.r2:.4g} on rows held out, so "
+    if r2 < _FAR_BELOW:
+        message += "these features predict no better than the mean does."
+    else:
+        message += "the fit follows noise. Add rows, use fewer terms, or add a stronger penalty."
     return [warning("overfit", message)]
 
 

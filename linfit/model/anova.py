@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from linfit.arrays import Ints
+from linfit.data.columns import unique_names
 from linfit.design.layout import ColumnLayout
 from linfit.design.terms import Term, term_name
 from linfit.inference.distributions import f_p_value
@@ -38,13 +39,13 @@ def term_tests(fit: Fit, spread: Spread, refit: Refit = lambda _: None) -> dict[
             return found if classic else (np.nan, found[1])
         return wald(fit.coefficients, spread, listed, classic)
 
-    tests = {}
-    for term in filter(None, terms):
+    tests, tested = {}, list(filter(None, terms))
+    for term, name in zip(tested, unique_names(map(term_name, tested))):
         explained, df = gain(term, classic=True)
         f = (explained if fit.se == "classic" else gain(term, classic=False)[0]) / (df or np.nan)
         share = explained / (explained + spare) if df else np.nan
         figures = f, f_p_value(f, df, fit.df or 0), share
-        tests[term_name(term)] = TermTest(df, *(None if math.isnan(v) else v for v in figures))
+        tests[name] = TermTest(df, *(None if math.isnan(v) else v for v in figures))
     return tests
 
 

@@ -22,6 +22,7 @@ from linfit.options import PredictOptions, require
 _GRID = 2049  # points in the training range, between which the curve is presumed not to turn twice
 _REACH = np.geomspace(1e-3, 1e6, 400)  # beyond that range, in multiples of its width
 _TOWARDS_ZERO = np.geomspace(1e-12, 1, 200)  # where a logarithm runs off
+_MISSED = 1e-4  # of the curve's rise between two points of the grid
 _STEPS = 2.0 ** np.arange(-8, 21)  # from a solution in search of its limits, in the same multiples
 
 
@@ -100,6 +101,10 @@ class Inverse:
         result[met] = _root(
             lambda at, aim: self._curve(at) - aim, x[above - 1], x[above], readings[met]
         )
+        # A jump or a pole passes a reading without meeting it.
+        slack = _MISSED * np.abs(y[above] - y[above - 1]) + 1e-12 * np.abs(readings[met])
+        is_met = np.abs(self._curve(result[met]) - readings[met]) <= slack
+        result[met] = np.where(is_met, result[met], np.nan)
         return result
 
     def _limit(self, x: Floats, readings: Floats, rows: Rows, side: int) -> Floats:

@@ -169,6 +169,8 @@ class Prediction:
     def notices(self) -> list[Notice]:
         notices = [notice for notice in self._notices if notice.code != "no-header"]
         notices += excluded_notice(self._excluded)
+        if self.options.inverse and self.fit.recipe.inputs[0].kind == "date":
+            notices.append(note("date-column", "The predicted dates are days since 1970-01-01."))
         if not self.fit.converged:
             notices.append(warning("not-converged", "This model's descent had not converged."))
         if self._undo and not self.options.inverse:

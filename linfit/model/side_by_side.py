@@ -55,7 +55,7 @@ def _test(models: Mapping[str, Model], first: str, second: str) -> NestedTest | 
     extra = [term for term in outer if set(term) not in map(set, inner)]
     is_nested = all(t in outer or any(_spans(other, t) for other in outer) for t in inner)
     if not is_nested or small.rank == large.rank:
-        return untested("neither is a special case of the other. Go by AIC, BIC or CV error")
+        return untested("neither has all the other's terms and more. Go by AIC, BIC or CV error")
     df = large.rank - small.rank
     if large.se == "classic":
         errors = [(m.sigma or 0) ** 2 * (m.rows_used - (m.rank or 0)) for m in (small, large)]

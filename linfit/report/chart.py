@@ -26,6 +26,7 @@ class Chart:
     y_label: str
     series: list[Series]
     subtitle: str = ""
+    x_is_date: bool = False  # in days since 1970
     log_x: bool = False
     log_y: bool = False
     x_span: Span | None = None

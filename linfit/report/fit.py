@@ -44,6 +44,8 @@ def _anova(model: Model) -> list[Table]:
     ]
     kind = "Type II" if model.se == "classic" else f"Type II Wald, {errors_kind(model)}"
     caption = f"{kind}: each term, after all that do not contain it."
+    if any(test.df and test.f is None for test in (model.term_tests or {}).values()):
+        caption += " F is blank where these errors cannot support a test of so many columns."
     headers = ["term", "df", "F", "p", "partial R²"]
     return [Table("Tests of terms", rows, headers, range(1, 5), caption=caption)] * bool(rows)
 

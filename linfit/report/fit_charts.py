@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from linfit.arrays import Floats
+from linfit.data.dates import is_clock
 from linfit.data.rows import Rows
 from linfit.design.expressions import evaluate
 from linfit.design.layout import CodedMatrix
@@ -54,6 +55,10 @@ def _against_feature(model: Model, rows: Rows, actual: Floats) -> Chart | None:
         return None
     (name,), series = design.number_features, []
     x = rows[name]
+    is_date = any(
+        c.name == name and c.kind == "date" and not is_clock(c.date_format)
+        for c in model.recipe.inputs
+    )
     for column in design.label_features:
         if len(levels := sorted(rows.labels[column].unique().to_pylist())) > _MOST_LINES:
             return None
@@ -64,7 +69,7 @@ def _against_feature(model: Model, rows: Rows, actual: Floats) -> Chart | None:
             series.append(Series(x[own], actual[own], "points", level or "(blank)", colour))
     if series:
         title = f"The data and the fit, by {design.label_features[0]}"
-        return Chart(title, name, model.target, series, _r2(model))
+        return Chart(title, name, model.target, series, _r2(model), is_date)
     grid = _grid(name, x, {})
     coded, curve = _curve(model, grid)
     margin = margins(model, PredictOptions(interval="confidence", level=model.level), coded, grid)
@@ -76,7 +81,7 @@ def _against_feature(model: Model, rows: Rows, actual: Floats) -> Chart | None:
         series.append(Series(*edges, "band", f"{100 * model.level:g}% confidence band", 1))
     series += [Series(grid[name], curve, "line", "fit", 1), Series(x, actual, label="data")]
     subtitle = ",  ".join(filter(None, [_equation(model), _r2(model)]))
-    return Chart("The data and the fit", name, model.target, series, subtitle)
+    return Chart("The data and the fit", name, model.target, series, subtitle, is_date)
 
 
 def _grid(name: str, x: Floats, labels: dict[str, pa.Array]) -> Rows:

@@ -35,7 +35,7 @@ class Problem:
     offset: float  # the target's shift
     bounds: Ints  # where each term's columns start. No two of a term's are non-zero in one row
     penalty: Floats | None = None  # (n): the diagonal of Λ
-    l1: Floats | None = None  # (n): the lasso's charge on each |θ|, times m
+    l1: Floats | None = None  # (n): the lasso's charge on each |θ|, times Σw
     is_provisional: bool = False  # if it proves ill-conditioned, better sums can be had
     precedence: Ints | None = None  # a rank for each column. Of redundant ones, the last must go
     unreduced: Floats | None = None  # the diagonal, before any levels were eliminated

@@ -45,3 +45,4 @@ def test_a_rate_near_its_bound_is_to_be_lowered():
     frame = random_frame(0, features=1)
     model = linfit.fit(frame, alpha=1.999, iterations=50)
     assert "a lower rate, such as --alpha 1" in message(model, "not-converged")
+    assert "a lower rate" in message(linfit.fit(frame, alpha=1.999), "slow-descent")

@@ -42,7 +42,7 @@ def test_the_optimality_conditions_hold_with_few_rows_and_repeated_columns(seed,
     scaled = (centred / deviations).loc[:, x.nunique() > 1]
     scaled = scaled.join(pd.get_dummies(frame["g"], "g", "=", dtype=float))
     errors = frame["w"] * (frame["y"] - model.predict(frame))
-    slopes, signs = errors @ scaled / rows, np.sign(model.theta[scaled.columns])
+    slopes, signs = errors @ scaled / frame["w"].sum(), np.sign(model.theta[scaled.columns])
     assert (slopes.abs() <= lasso * (1 + 1e-8) + 1e-9).all()
     assert_allclose(slopes[signs != 0], lasso * signs[signs != 0], 1e-8, 1e-9)
     assert model.theta["still"] == model.theta["copy"] == 0
@@ -100,3 +100,24 @@ def test_overfitting_and_uneven_ridge_are_pointed_out():
 def test_what_the_lasso_cannot_do_is_refused(options):
     with pytest.raises(linfit.UsageError, match="--lasso"):
         linfit.fit(survey(), lasso=1, **options)
+
+
+@pytest.mark.parametrize("rows", [40, 30_000])
+def test_copies_of_a_row_are_spread_over_the_folds(rows):
+    x = np.arange(rows) % 4
+    frame = pd.DataFrame({"x": x, "y": x * x})
+    assert linfit.fit(frame, degree="auto").validation_curves[0].chosen == 2
+    model = linfit.fit(frame, lasso="auto")
+    assert model.cv.r2 == pytest.approx(model.r2, abs=0.01)
+
+
+def test_many_distinct_rows_choose_alike_in_any_order():
+    frame = random_frame(0, 12_000)
+    models = [linfit.fit(rows, lasso="auto") for rows in (frame, frame.sort_values("y"))]
+    assert models[0].cv.rmse == pytest.approx(models[1].cv.rmse, rel=1e-12)
+
+
+def test_the_search_for_lambda_goes_on_while_the_error_falls():
+    frame = random_frame(0, 200)
+    frame["y"] += 1e6 * frame["x0"] / frame["x0"].std()
+    assert linfit.fit(frame, lasso="auto").cv.rmse < 1.2

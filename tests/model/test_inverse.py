@@ -43,6 +43,13 @@ def test_each_doubt_has_its_cause():
         linfit.fit(survey()).predict(survey(), inverse=True)
 
 
+def test_a_jump_meets_no_reading():
+    x = np.arange(20.0)
+    model = linfit.fit(pd.DataFrame({"x": x, "y": x + 10 * (x > 10)}), formula="y ~ x + I(x > 10)")
+    found = model.predict(pd.DataFrame({"y": [5, 15, 25]}), inverse=True)
+    assert_allclose(found, [5, np.nan, 15])
+
+
 def test_a_flat_curve_has_no_limits_and_each_group_has_its_own_curve():
     frame = survey()
     flat = linfit.fit(frame, formula="y ~ z").predict(

@@ -62,7 +62,8 @@ def find_encoding(name: str, head: bytes, whole: bool) -> str:
     kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
     kind = "a tar archive" if head[257:262] == b"ustar" and b"\0" in head[:257] else kind
     if kind:
-        raise DataError(f"{name} is {kind}, not CSV text. Export or save the table as CSV.")
+        fix = "Unpack it with tar -xf" if "tar " in kind else "Export or save the table as CSV"
+        raise DataError(f"{name} is {kind}, not CSV text. {fix}.")
     # With no chunk to score, the first encoding that decodes wins. Scores take some UTF-8 for
     # cp1252, since a table's text is not prose.
     match = from_bytes(

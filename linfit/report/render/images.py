@@ -23,7 +23,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-4, 9),
-    "axes.formatter.useoffset": False,
+    "date.converter": "concise",
     "legend.fontsize": 9,
 }
 
@@ -80,6 +80,8 @@ def _draw(axes: Any, chart: "Chart") -> None:
             axis.set_minor_formatter("")
         else:
             axis.get_major_locator().set_params(nbins=5)
+    if chart.x_is_date:
+        axes.xaxis_date()
     if chart.x_span:
         axes.set_xlim(chart.x_span)
     if chart.y_span:

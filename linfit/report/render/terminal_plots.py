@@ -18,32 +18,17 @@ _HEIGHT = 15
 
 
 def show(charts: Sequence["Chart"], console: Console) -> None:
-    from uniplot import plot_to_string
-
     safe = partial(shown, encoding=console.encoding)
     has_colour = bool(console.color_system) and not console.no_color
     has_dots = has_colour and console.encoding.startswith("utf")
     for chart in charts:
-        width = min(max(console.width - 16, 20), 2 * _HEIGHT + 4 if chart.is_square else 100)
         looks = [_look(series) for series in chart.series]
-        xs, ys = zip(*(_finite(series) for series in chart.series))
-        picture = plot_to_string(
-            xs=list(xs),
-            ys=list(ys),
-            lines=[series.style not in ("points", "mark") for series in chart.series],
-            x_as_log=chart.log_x,
-            y_as_log=chart.log_y,
-            x_gridlines=[],
-            y_gridlines=[],
-            width=width,
-            height=_HEIGHT,
-            color=has_colour and [colour for colour, _ in looks],
-            character_set="braille" if has_dots else "ascii",
-            force_ascii_characters=[character for _, character in looks],
-            **dict(zip(("x_min", "x_max"), chart.x_span or ())),
-            **dict(zip(("y_min", "y_max"), chart.y_span or ())),
-        )
-        axes = safe(f" (up: {chart.y_label}; across: {chart.x_label})")
+        try:
+            picture = _picture(chart, console.width, looks, has_colour, has_dots)
+        except OverflowError:
+            picture = "The values are too extreme to draw."
+        across = chart.x_label + ", in days since 1970" * chart.x_is_date
+        axes = safe(f" (up: {chart.y_label}; across: {across})")
         console.print(Text.assemble((safe(chart.title), "bold"), axes))
         if chart.subtitle:
             console.print(Text(safe(chart.subtitle)))
@@ -54,6 +39,31 @@ def show(charts: Sequence["Chart"], console: Console) -> None:
             if series.label
         ]
         console.print(Text("   ").join(keys) + "\n" * bool(keys))
+
+
+def _picture(
+    chart: "Chart", room: int, looks: list[tuple[str, str]], has_colour: bool, has_dots: bool
+) -> str:
+    from uniplot import plot_to_string
+
+    xs, ys = zip(*map(_finite, chart.series))
+    picture: str = plot_to_string(
+        xs=list(xs),
+        ys=list(ys),
+        lines=[series.style not in ("points", "mark") for series in chart.series],
+        x_as_log=chart.log_x,
+        y_as_log=chart.log_y,
+        x_gridlines=[],
+        y_gridlines=[],
+        width=min(max(room - 16, 20), 2 * _HEIGHT + 4 if chart.is_square else 100),
+        height=_HEIGHT,
+        color=has_colour and [colour for colour, _ in looks],
+        character_set="braille" if has_dots else "ascii",
+        force_ascii_characters=[character for _, character in looks],
+        **dict(zip(("x_min", "x_max"), chart.x_span or ())),
+        **dict(zip(("y_min", "y_max"), chart.y_span or ())),
+    )
+    return picture
 
 
 def _look(series: "Series") -> tuple[str, str]:

@@ -149,15 +149,19 @@ def doors():
     tall = data.file("tall")
     run(f"linfit fit {tall} -o {MODEL}")
     commands = {"tall": f"linfit fit {tall}", "tall, from a pipe": f"cat {tall} | linfit fit"}
-    for option in "--method gd", "--cv 5", "--ridge auto", "--se hc3", "--missing mean", "--plot":
+    one_pass = "--method gd", "--cv 5", "--ridge auto", "--lasso auto", "--anova", "--where 'x0>0'"
+    for option in *one_pass, "--degree auto", "--se hc3", "--se hac", "--outliers 10", "--plot":
         commands[f"tall, `{option}`"] = f"linfit fit {tall} {option}"
     commands["tall, `compare`"] = f"linfit compare {tall} --alpha 0.1"
-    for option in "--score", "--interval prediction", "--keep x0", "--format json":
+    for option in "--score", "--interval prediction", "--residuals", "--keep x0", "--format json":
         commands[f"tall, `predict {option}`"] = (
             f"linfit predict {MODEL} {tall} {option} > /dev/null"
         )
     for name in "tenth", "narrow", "200-columns", "long-text", "clean", "gzip":
         commands[name] = f"linfit fit {data.file(name)}"
+    commands["gaps, `--missing mean`"] = f"linfit fit {data.file('gaps')} --missing mean"
+    commands["parquet, from a pipe"] = f"cat {data.file('parquet')} | linfit fit"
+    commands["groups, from a pipe"] = f"cat {data.file('groups')} | linfit fit --by g0"
     commands["1000-files"] = f"linfit fit {data.file('1000-files')}/*.csv"
     heading("Job", "linfit")
     for name, command in commands.items():

@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from linfit.arrays import Texts
+from linfit.arrays import Floats, Texts
 from linfit.data.conversion import Cells, Converter, as_floats
 from linfit.data.csv.cells import Untidy, by_arrow, by_pandas, read_cells, rows_among_parsed
+from linfit.data.csv.grid import Grid
 from linfit.data.csv.raw_block import RawBlock
+from linfit.data.csv.records import SPACES
 from linfit.data.rows import Rows
 from linfit.errors import DataError
 from linfit.notices import Notice
@@ -32,6 +34,7 @@ class Parser:
         ]
         self.texts = list(set(self.wanted) - set(self.plain))
         self._floats = self.positions(self.plain)
+        self._tries_grid = bool(self.plain) and converter.decimal == "."
         self._has_markers = False  # for missing numbers, until a block shows one
         # A header that is met again fails as a number, unless its names are such as 2020.
         self._header_stands_out = not all(name[0].isdigit() for name in self.plain)
@@ -54,27 +57,46 @@ class Parser:
         return self.converter.rows(Cells([], np.empty((0, raw.is_row.sum())), texts, raw.origin))
 
     def quickly(self, raw: RawBlock) -> Rows:
-        texts = self.positions(self.texts)
-        parse, has_markers = partial(by_arrow, raw, self._floats, texts), self._has_markers
-        try:
-            table = parse(self.converter.decimal, has_markers)
-        except pa.ArrowInvalid:
-            if has_markers:
-                raise
-            table, self._has_markers = parse(self.converter.decimal), True
-        parsed = as_floats(table, len(self._floats))
+        parsed, cells = self._by_grid(raw) or self._by_arrow(raw)
+        rows = parsed.shape[1]
         # A row with no number in it may be blank or the header, and a count that is off means
         # empty lines or cells of several lines. Only then are the records looked at.
         numberless = not self._header_stands_out or (
             np.isnan(parsed[0]).any() and np.isnan(parsed).all(axis=0).any()
         )
         origin = replace(raw.origin, numbers=partial(np.add, raw.line))
-        if numberless or raw.last or raw.says_total or table.num_rows != raw.lines:
-            kept, origin = rows_among_parsed(raw, table.num_rows), raw.origin
+        if numberless or raw.last or raw.says_total or rows != raw.lines:
+            kept, origin = rows_among_parsed(raw, rows), raw.origin
             if not kept.all():
-                table, parsed = table.filter(kept), parsed[:, kept]
-        cells = {name: table[str(j)].combine_chunks() for name, j in zip(self.texts, texts)}
-        return self.converter.rows(Cells(self.plain, parsed, cells, origin))
+                parsed, cells = parsed[:, kept], [own.filter(kept) for own in cells]
+        return self.converter.rows(Cells(self.plain, parsed, dict(zip(self.texts, cells)), origin))
+
+    def _by_grid(self, raw: RawBlock) -> tuple[Floats, list[Texts]] | None:
+        layout = raw.layout
+        is_plain = layout.separator != SPACES and layout.width == len(layout.names)
+        grid = (
+            self._tries_grid
+            and is_plain
+            and Grid.of(raw.data, layout.separator, raw.lines, layout.width)
+        )
+        if not grid:
+            return None
+        try:
+            return grid.numbers(self._floats), list(map(grid.cells, self.positions(self.texts)))
+        except pa.ArrowInvalid:  # a gap or padding, which later blocks are likely to have too
+            self._tries_grid = False
+            return None
+
+    def _by_arrow(self, raw: RawBlock) -> tuple[Floats, list[Texts]]:
+        texts, has_markers = self.positions(self.texts), self._has_markers
+        parse = partial(by_arrow, raw, self._floats, texts, self.converter.decimal)
+        try:
+            table = parse(has_markers)
+        except pa.ArrowInvalid:
+            if has_markers:
+                raise
+            table, self._has_markers = parse(), True
+        return as_floats(table, len(self._floats)), [table[str(j)].combine_chunks() for j in texts]
 
     def positions(self, names: Sequence[str]) -> list[int]:
         return [self.position[name] for name in names]

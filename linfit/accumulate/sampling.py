@@ -10,7 +10,7 @@ from linfit.data.rows import Rows
 from linfit.data.texts import hashed, scramble
 from linfit.design.encoding import EncodedBlock
 
-KEPT_KEYS = 4_000_000  # of the first rows: 32 MB
+KEPT_KEYS = 1_000_000  # of the first rows: 8 MB
 _FAIR_VARIETY = 10_000  # equally common rows, among which a hash makes folds even to a few percent
 
 

@@ -60,7 +60,7 @@ def _survey(runner: Runner, suspect: str | None, where: str | None) -> Findings:
 
 def gather_evidence(runner: Runner, names: list[str], where: Condition | None = None) -> Findings:
     selection = Selection(watched=list(dict.fromkeys(names)), where=where)
-    findings = runner.run(Pass(selection, _findings, Findings.merge))
+    findings = runner.run(Pass(selection, _findings, Findings.merge, size=Findings.sizes))
     return findings if any(found.rows for found in findings.evidence.values()) else Findings()
 
 

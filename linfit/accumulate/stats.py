@@ -81,7 +81,7 @@ class SufficientStats:
         return merge(self.folds) if len(self.folds) > 1 else self.folds[0]
 
     def sizes(self) -> tuple[int, int]:
-        dense, sparse = zip(*(fold.sizes() for fold in self.folds))
+        dense, sparse = zip(*(fold.sizes() for fold in self.folds), self.columns.findings.sizes())
         return sum(dense), sum(sparse)
 
 

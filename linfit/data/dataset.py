@@ -114,9 +114,8 @@ class Dataset:
             file = self._file(number)
             if number not in self._openings:  # of its evidence, only spellings matter now
                 texts = {column.name for column in self.columns if column.kind == "text"}
-                self._openings[number] = {
-                    n: s for n, s in file.opening()[1].items() if n not in texts
-                }
+                seen = self._openings[0] if self._is_like_first(file) else file.opening()[1]
+                self._openings[number] = {n: s for n, s in seen.items() if n not in texts}
             first = self._files[0]
             for name, kind in file.stored.items():
                 if {kind, first.stored.get(name)} == {"number", "date"}:
@@ -132,6 +131,14 @@ class Dataset:
             file = self._files[number] = file.with_totals_judged(columns, whole=False)
             self._readings[number] = Reading(file, columns, self.options.na, number)
         return self._readings[number]
+
+    def _is_like_first(self, file: File) -> bool:
+        """Then its rows are just later rows: plain numbers between commas have one spelling."""
+        first = self._files[0]
+        return (file.titles, file.stored, file.separator) == (first.titles, first.stored, ",") and (
+            first.separator == ","
+            and all(c.kind == "text" or (c.plain and c.decimal == ".") for c in self.columns)
+        )
 
     def reading_for(self, number: int, selection: Selection) -> tuple[Reading, Selection]:
         """A file that has the columns in use, and the selection with its own guesses watched."""

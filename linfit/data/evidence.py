@@ -5,7 +5,7 @@ Evidence does not depend on the order of the rows, so neither do the verdicts in
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from linfit.data import dates, numbers
 from linfit.data.texts import NO_TEXTS, hashed, matches
 
 SAMPLE_VALUES = 8192  # counts from a sample of this size are good to about 1%
-_PROBE_ROWS = 3000
+_PROBE_ROWS, _TEXT_KEPT = 3000, 64
 # Each kind of cell that can decide a decimal mark or a unit. One witness of each is kept.
 _TELLING = (",", r"\.", r"\.[0-9]{2}0", "^[^.]*$", "€", "%")
 _SHORT_FIELDS = r"^\D*(?P<a>\d{1,2})(?:\D+(?P<b>\d{1,2}))?(?:\D+(?P<c>\d{1,2}))?(?:\D|$)"
@@ -41,8 +41,8 @@ class Evidence:
             values, counts = cells.value_counts().flatten()  # quicker, where they repeat so much
         counts = None if counts is None else np.asarray(counts)
         found = _least(len(cells), hashed(values), values, counts, NO_TEXTS)
-        if not with_witnesses:
-            return found
+        if not with_witnesses:  # it is text, and the start of a long one shows that as well
+            return replace(found, sample=pc.utf8_slice_codeunits(found.sample, 0, _TEXT_KEPT))
         distinct = cells.unique()
         witnesses = _witnesses(distinct.filter(~numbers.is_missing(distinct, na)))
         return Evidence(found.rows, found.hashes, found.sample, found.counts, witnesses)
@@ -110,6 +110,10 @@ class Findings:
     evidence: Mapping[Key, Evidence] = field(default_factory=dict)
     with_totals: frozenset[int] = frozenset()  # files with rows that may be totals, or may be data
     excluded: int = 0  # rows that fail the condition
+
+    def sizes(self) -> tuple[int, int]:
+        """As a pass counts them."""
+        return sum(e.sample.nbytes + 2 * e.hashes.nbytes for e in self.evidence.values()), 0
 
     @staticmethod
     def merge(parts: Sequence["Findings"]) -> "Findings":

@@ -103,8 +103,16 @@ class Encoder:
 
 def _product(term: Term, rows: Rows) -> Floats | None:
     with np.errstate(all="ignore"):
-        factors = [(evaluate(v.source, rows) - v.centre) ** v.power for v in numeric_part(term)]
+        factors = [_power(evaluate(v.source, rows) - v.centre, v.power) for v in numeric_part(term)]
         return reduce(np.multiply, factors) if factors else None
+
+
+def _power(values: Floats, power: int) -> Floats:
+    """numpy takes ten times as long over a negative base."""
+    if power <= 2:
+        return values**power
+    sizes = np.abs(values) ** power
+    return np.copysign(sizes, values) if power % 2 else sizes
 
 
 def joint_labels(columns: Sequence[str], rows: Rows) -> Texts:

@@ -7,7 +7,6 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from linfit.arrays import Floats
 from linfit.data.columns import Names, unique_names
 from linfit.data.dataset import Reading
 from linfit.data.formats import sources_of
@@ -141,7 +140,8 @@ class Prediction:
         source = self.fit.recipe.layout.design.target.source
         is_log = isinstance(source, Call) and source.function.startswith("log")
 
-        def totals(batch: Batch) -> Floats:
+        def totals(batch: Batch) -> list[float]:
+            """Not an array: one kept from each block would pin that block's freed memory."""
             actual, predicted = evaluate(self._target, batch.rows), batch.added[self.added_names[0]]
             errors, logs = actual - predicted, np.zeros(0)
             if is_log and isinstance(source, Call):
@@ -152,7 +152,7 @@ class Prediction:
             mean = np.clip(actual.mean(), actual.min(), actual.max()) if len(actual) else 0.0
             spread = np.square(actual - mean).sum()
             sizes = errors @ errors, logs @ logs, np.abs(errors).sum()
-            return np.array([len(actual), *sizes, mean, spread])
+            return list(map(float, [len(actual), *sizes, mean, spread]))
 
         found = np.reshape(list(self.batches(totals)), (-1, 6))
         counts, squares, logs, sizes, means, spreads = found.T

@@ -133,6 +133,8 @@ def _starts_padded_quote(cells: pa.ChunkedArray) -> bool:
 
 def rows_among_parsed(raw: RawBlock, parsed: int) -> Mask:
     """Which of the records that Arrow parsed are data."""
+    if raw.is_plain and parsed == raw.lines:
+        return np.ones(parsed, bool)
     raw.check_quotes()
     raw.check_one_table()
     kept: Mask = raw.is_row[np.asarray(pc.binary_length(raw.records.text)) > 0]

@@ -44,6 +44,7 @@ class Parser:
         try:
             rows = self.carefully(raw) if raw.is_small_file else self.quickly(raw)
         except (pa.ArrowInvalid, Untidy, DataError):  # only the careful way knows the true line
+            raw.is_plain = False
             rows = self.carefully(raw)
         count = len(rows) + rows.findings.excluded
         notices = [*self.file_notices] if raw.line == raw.layout.line else []
@@ -64,12 +65,11 @@ class Parser:
         numberless = not self._header_stands_out or (
             np.isnan(parsed[0]).any() and np.isnan(parsed).all(axis=0).any()
         )
-        origin = replace(raw.origin, numbers=partial(np.add, raw.line))
-        if numberless or raw.last or raw.says_total or rows != raw.lines:
-            kept, origin = rows_among_parsed(raw, rows), raw.origin
-            if not kept.all():
-                parsed, cells = parsed[:, kept], [own.filter(kept) for own in cells]
-        return self.converter.rows(Cells(self.plain, parsed, dict(zip(self.texts, cells)), origin))
+        raw.is_plain = not (numberless or raw.last or raw.says_total or rows != raw.lines)
+        if not (kept := rows_among_parsed(raw, rows)).all():
+            parsed, cells = parsed[:, kept], [own.filter(kept) for own in cells]
+        texts = dict(zip(self.texts, cells))
+        return self.converter.rows(Cells(self.plain, parsed, texts, raw.origin))
 
     def _by_grid(self, raw: RawBlock) -> tuple[Floats, list[Texts]] | None:
         layout = raw.layout

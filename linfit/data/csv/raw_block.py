@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -74,6 +74,7 @@ class RawBlock:
     line: int
     last: bool
     rows_above: Callable[[int], int | None] = lambda line: None  # counted only for a message
+    is_plain: bool = field(default=False, init=False)  # once parsing shows each line to be a row
 
     @property
     def is_small_file(self) -> bool:
@@ -195,7 +196,10 @@ class RawBlock:
 
     @property
     def origin(self) -> Origin:
-        return Origin(f"{self.file}, line ", lambda rows: self.record_lines[self.is_row][rows])
+        def lines(rows: Ints) -> Ints:
+            return self.line + rows if self.is_plain else self.record_lines[self.is_row][rows]
+
+        return Origin(f"{self.file}, line ", lines)
 
     def record_location(self, record: int) -> str:
         return f"{self.file}, line {self.record_lines[record]:,}"
@@ -269,7 +273,7 @@ class RawBlock:
             )
 
     def _headers_after_gaps(self) -> Ints:
-        if "repeats_header" not in vars(self):  # the block was plain rows, and never looked into
+        if self.is_plain:
             return np.arange(0)
         return np.flatnonzero(self.repeats_header[1:] & self.records.blank[:-1]) + 1
 

@@ -92,11 +92,15 @@ class ColumnLayout:
         return self.names[self.listed]
 
     def name(self, column: int) -> str:
-        if column < self.listed.stop:
-            return self.names[column]
+        return self.names[column] if column < self.listed.stop else self.bare_name(column)
+
+    def bare_name(self, column: int) -> str:
+        """Not made unique, which takes naming every column."""
+        if not categories(term := self.term_at(column)):
+            return term_name(term)
         group = int(self.group_starts.searchsorted(column, "right")) - 1
         label = self.levels[group].slice(column - self.group_starts[group], 1)
-        return str(level_names(self.term_at(column), label)[0])
+        return str(level_names(term, label)[0])
 
     @cached_property
     def names(self) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from linfit.arrays import Floats
+from linfit.arrays import Floats, Ints
 from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
 from linfit.data.rows import Rows
 from linfit.design.layout import ColumnLayout
@@ -198,6 +198,7 @@ class Fit(Facts):
             return None
         return f_p_value(self.f, self.rank - self.recipe.layout.design.has_intercept, self.df)
 
-    def columns(self) -> dict[str, Floats]:
+    def columns(self, among: Ints | slice = slice(None)) -> dict[str, Floats]:
         """θ, its standard error, t, p and limits. NaN is undefined."""
-        return coefficient_table(self.coefficients, self.std_errors, self.df, self.level)
+        errors = None if self.std_errors is None else self.std_errors[among]
+        return coefficient_table(self.coefficients[among], errors, self.df, self.level)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from linfit.arrays import Ints
+from linfit.data.columns import unique_names
 from linfit.design.layout import ColumnLayout, level_names
 from linfit.design.terms import columns_of, term_name
 from linfit.model.model import Model
@@ -69,9 +70,9 @@ def _outliers(model: Model) -> list[Table]:
 
 def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
     """The positions and names for a θ table, and a caption that accounts for any others."""
-    names, design, first = layout.listed_names, layout.design, layout.listed.start
-    if len(names) <= _LONG_TABLE:
-        return np.arange(len(names)), names, ""
+    design, first = layout.design, layout.listed.start
+    if (size := layout.listed.stop - first) <= _LONG_TABLE:
+        return np.arange(size), layout.listed_names, ""
     dense = layout.dense_columns[layout.dense_columns >= first]
     shown = dense[: _MOST_NUMERIC if len(dense) > _LONG_TABLE else None].tolist()
     hidden = [count(len(dense) - len(shown), "more numeric term")] * (len(dense) > len(shown))
@@ -82,8 +83,8 @@ def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
         else:
             hidden.append(f"{term_name(term)} ({count(run.stop - run.start, 'level')})")
     caption = f"Not shown: {', '.join(hidden)}. For every term, use --format csv or --format json."
-    positions = np.array(sorted(shown), int) - first
-    return positions, [names[position] for position in positions], caption if hidden else ""
+    names = unique_names(map(layout.bare_name, sorted(shown)))
+    return np.array(sorted(shown), int) - first, names, caption if hidden else ""
 
 
 def _kept_by_lasso(model: Model) -> tuple[Ints, list[str], str]:
@@ -111,7 +112,7 @@ def _kept_by_lasso(model: Model) -> tuple[Ints, list[str], str]:
 def _theta(model: Model) -> Table:
     layout = model.recipe.layout
     positions, names, caption = _kept_by_lasso(model) if model.lasso else terms_to_show(layout)
-    table = {key: values[positions].tolist() for key, values in model.columns().items()}
+    table = {key: values.tolist() for key, values in model.columns(positions).items()}
     redundant = set(model.redundant)
     columns = {"term": names, "θ": [number(value) for value in table["theta"]]}
     if model.scaled_coefficients is not None:

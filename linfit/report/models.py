@@ -43,7 +43,7 @@ def _models(comparison: ModelComparison) -> Table:
     shown = [terms_to_show(model.recipe.layout) for model in models]
     cells = []
     for model, (positions, names, _) in zip(models, shown):
-        theta, errors = (model.columns()[key][positions].tolist() for key in ("theta", "std_err"))
+        theta, errors = (model.columns(positions)[key].tolist() for key in ("theta", "std_err"))
         pairs = (
             (number(a, 5), number(b, 4) and f"({number(b, 4)})") for a, b in zip(theta, errors)
         )

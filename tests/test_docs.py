@@ -16,11 +16,11 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/methods.md"])
 def test_commands_run_and_print_what_is_shown(shell, page):
-    sessions = re.findall(
+    commands = re.findall(
         r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE
     )
-    assert sessions
-    for command, shown in sessions:
+    assert commands
+    for command, shown in commands:
         done = shell(command)
         printed = re.sub(" +", " ", done.stdout + done.stderr)
         for line in shown.splitlines():

@@ -65,6 +65,8 @@ def test_the_answer_is_the_local_one(running, parts, options):
     "options",
     [
         {"features": "x", "by": "firm", "where": "z > 45"},
+        {"features": "x,z,g", "lasso": "auto"},
+        {"features": "x,z,g", "outliers": 3, "anova": True},
         {"features": "x,h", "by": "g", "se": "hc1"},
         {"features": "x", "absorb": "firm,g", "cluster": "firm,h", "weights": "w"},
         {"features": "x", "se": "hac"},

@@ -114,7 +114,7 @@ def _summed(parts: Sequence[_Rows], is_shifted: bool) -> GroupSums:
         for low, high, column in zip(*extremes, part.values):
             np.minimum.at(low, codes, column)
             np.minimum.at(high, codes, -column)
-    return GroupSums(keys, counts, origins, products, extremes.reshape(-1, size))
+    return GroupSums(keys, counts, origins, products, np.vstack(list(extremes)))
 
 
 def _combined(parts: Sequence[GroupSums]) -> GroupSums:

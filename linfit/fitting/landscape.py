@@ -11,7 +11,9 @@ from linfit.solver.problem import Solution
 
 
 class Diverged(NoAnswer):
-    def __init__(self, message: str, journey: Journey | None, landscape: Landscape | None) -> None:
+    def __init__(
+        self, message: str, journey: Journey | None = None, landscape: Landscape | None = None
+    ) -> None:
         super().__init__(message)
         self.journey, self.landscape = journey, landscape
 

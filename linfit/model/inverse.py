@@ -72,9 +72,8 @@ class Inverse:
 
     def predict(self, rows: Rows, models: Ints | None = None) -> Predicted:
         readings = evaluate(self._design.target.source, rows)
-        solutions = np.reshape(
-            [self._solve(*s, readings) for s in self._stretches], (-1, len(rows))
-        )
+        each = [self._solve(*stretch, readings) for stretch in self._stretches]
+        solutions = np.reshape(each, (len(each), len(rows)))
         (low, high), slack = self._range, 1e-12 * self._width
         is_inside = (solutions >= low - slack) & (solutions <= high + slack)
         counted = np.where(is_inside.any(axis=0), is_inside, ~np.isnan(solutions))

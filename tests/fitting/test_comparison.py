@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from numpy.testing import assert_allclose
 
@@ -46,3 +48,9 @@ def test_a_rate_near_its_bound_is_to_be_lowered():
     model = linfit.fit(frame, alpha=1.999, iterations=50)
     assert "a lower rate, such as --alpha 1" in message(model, "not-converged")
     assert "a lower rate" in message(linfit.fit(frame, alpha=1.999), "slow-descent")
+
+
+def test_a_divergence_can_be_sent_to_another_process():
+    with pytest.raises(linfit.NoAnswer) as caught:
+        linfit.fit(random_frame(0), alpha=9)
+    assert "diverges" in str(pickle.loads(pickle.dumps(caught.value)))

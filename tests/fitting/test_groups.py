@@ -126,3 +126,8 @@ def test_a_group_chooses_its_penalty_as_it_would_alone():
     frame, options = survey(), {"formula": "y ~ x + z + h", "ridge": "auto"}
     alone = linfit.fit(frame[frame["g"] == "b"], **options)
     assert linfit.fit(frame, by="g", **options)["b"].cv.rmse == pytest.approx(alone.cv.rmse)
+
+
+def test_groups_under_a_condition_that_no_row_meets():
+    with pytest.raises(linfit.DataError, match="No row"):
+        linfit.fit(survey(), formula="y ~ x", by="g", where="x > 100")

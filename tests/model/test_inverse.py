@@ -67,3 +67,12 @@ def test_residuals_and_the_error_on_the_log_scale():
     found = model.predict(frame, residuals=True)
     assert_allclose(found["predicted_y"] + found["residual"], frame["y"])
     assert model.score(frame).log_rmse == pytest.approx(model.rmse)
+
+
+def test_a_condition_may_leave_a_block_with_no_readings(block_size):
+    frame = survey().sort_values("y")
+    model = linfit.fit(frame, formula="y ~ x")
+    block_size(600)
+    found = model.predict(frame, inverse=True, interval="confidence", where="y > 40")
+    expected = (frame["y"][frame["y"] > 40] - model.theta["intercept"]) / model.theta["x"]
+    assert_allclose(found["predicted_x"], expected)

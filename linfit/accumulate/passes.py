@@ -127,7 +127,10 @@ class Threads:
             nonlocal room
             for rows, result in in_parallel(process, linked()):
                 room -= 2 * rows.values.nbytes + (2 << 20)  # they hold on to their block's text
-                keeping.append(Ready(rows)) if room >= 0 else keeping.clear()
+                if room >= 0:
+                    keeping.append(Ready(rows))
+                else:
+                    keeping.clear()
                 yield result
 
         def linked() -> Iterator[tuple[Block, Future[int], Future[int]]]:

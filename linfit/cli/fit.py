@@ -76,10 +76,14 @@ def fit(files: Files = None, **options: Any) -> None:
 def _show(model: "Model | GroupedModel", format: Format, plotting: Plotting) -> None:
     from linfit.model.grouped import GroupedModel
     from linfit.report.fit import fit_document
-    from linfit.report.fit_charts import fit_charts
-    from linfit.report.groups import groups_document
 
     if isinstance(model, GroupedModel):
+        from linfit.report.groups import groups_document
+
         show(groups_document(model), format)
-    else:
+    elif plotting.wanted:
+        from linfit.report.fit_charts import fit_charts
+
         plotting.show(fit_document(model), format, lambda: fit_charts(model))
+    else:
+        show(fit_document(model), format)

@@ -78,9 +78,8 @@ def run() -> None:
     warnings.simplefilter("ignore", LinfitWarning)  # the reports carry them
     warnings.simplefilter("ignore", RuntimeWarning)  # numpy's: what overflows is left blank
     logging.disable(logging.ERROR)  # Dask narrates what linfit's own message already says
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # the help has characters that a code page may lack
+    # The help has characters that a code page may lack.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="linfit", windows_expand_args=False)

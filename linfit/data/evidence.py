@@ -43,7 +43,7 @@ class Evidence:
         found = _least(len(cells), hashed(values), values, counts, NO_TEXTS)
         if not with_witnesses:  # it is text, and the start of a long one shows that as well
             return replace(found, sample=pc.utf8_slice_codeunits(found.sample, 0, _TEXT_KEPT))
-        distinct = cells.unique()
+        distinct = values.unique()
         witnesses = _witnesses(distinct.filter(~numbers.is_missing(distinct, na)))
         return Evidence(found.rows, found.hashes, found.sample, found.counts, witnesses)
 

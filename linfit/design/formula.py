@@ -36,16 +36,15 @@ _OPERATORS: dict[type, str] = {
     ast.Mult: "*",
     ast.Div: "/",
     ast.Pow: "^",
-}
-_OPERATORS |= {
     ast.Lt: "<",
     ast.LtE: "<=",
     ast.Gt: ">",
     ast.GtE: ">=",
     ast.Eq: "==",
     ast.NotEq: "!=",
+    ast.And: "and",
+    ast.Or: "or",
 }
-_OPERATORS |= {ast.And: "and", ast.Or: "or"}
 _SYNONYMS = {"=": "==", "<>": "!=", "!": "not", "&": "and", "&&": "and", "|": "or", "||": "or"}
 _CATEGORY = ("C", "factor", "as.factor")
 _MOST_OPERATIONS = 100  # the model file nests them, and JSON writers limit nesting

@@ -91,6 +91,11 @@ class Design:
         )
 
     @cached_property
+    def features(self) -> set[str]:
+        """The columns that are read as numbers or as labels."""
+        return {*self.number_features, *self.label_features}
+
+    @cached_property
     def response_columns(self) -> list[str]:
         """The columns of the target and the weights, which are never filled in."""
         return list(dict.fromkeys([*columns_in(self.target.source), *columns_in(self.weights)]))

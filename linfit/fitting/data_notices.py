@@ -52,7 +52,7 @@ def _gaps(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
             f"Dropped {count(stats.dropped, 'row')} ({share:.1%}) with missing values: "
             f"{_by_column(names, lacking)}."
         )
-        features = {*spec.design.number_features, *spec.design.label_features}
+        features = spec.design.features
         if worst in features - set(spec.design.response_columns) and len(features) > 1:
             fill = "--missing mean or " if worst in spec.number_columns else ""
             message += f" To keep more, use {fill}{option('--drop', worst)}."

@@ -127,7 +127,7 @@ def perfect_fit(layout: ColumnLayout, problem: Problem, phi: DoubleDouble) -> No
     equation = f"{layout.design.target.name} = {_right_side(layout, found)}"
     suspects = columns_of(v for position in found.terms[:100] for v in layout.term_at(position))
     message = f"The features reproduce the target exactly:{_indented([equation])}"
-    if len({*layout.design.number_features, *layout.design.label_features}) > 1:
+    if len(layout.design.features) > 1:
         drop = option("--drop", *suspects[:8])
         message += f"If a column was computed from the target, leave it out: {drop}"
     else:

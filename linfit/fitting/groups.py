@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from linfit.accumulate.by_group import GroupSums, sum_groups
 from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.passes import Clock, Pass, Runner, Threads
+from linfit.accumulate.settling import settled
 from linfit.arrays import Ints, Mask, Texts
 from linfit.data.dataset import Dataset, HeldRows
 from linfit.data.evidence import Findings
@@ -23,7 +24,7 @@ from linfit.fitting.batch import Batched
 from linfit.fitting.data_notices import reading_notices
 from linfit.fitting.fit import fit_regression
 from linfit.fitting.plan import Plan
-from linfit.fitting.reading import check_matched, read_spec, settled_reading
+from linfit.fitting.reading import check_matched, read_spec
 from linfit.model.grouped import GroupedModel, Member, Members
 from linfit.notices import Notice, count, enforce, listing, warning
 from linfit.options import FitOptions
@@ -35,7 +36,9 @@ _HELD_CELLS = 12_000_000  # of the groups that are in memory at once
 def fit_groups(runner: Runner, options: FitOptions) -> GroupedModel:
     plan = Plan(options)
     runner.dataset.allow_rereading(needed=True)
-    runner, (spec, stats, sums) = settled_reading(runner, options, partial(_first_reading, plan))
+    runner, (spec, stats, sums) = settled(
+        runner, partial(_first_reading, plan), options.model.where
+    )
     order = sorted_order(sums.keys, len(spec.by), spec.na)
     keys, sizes = sums.keys.take(order), sums.counts[:2, order].sum(axis=0)
     batched = None

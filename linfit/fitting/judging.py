@@ -9,6 +9,7 @@ import numpy as np
 
 from linfit.accumulate.passes import Runner
 from linfit.accumulate.residuals import TrainingRows, squared_error
+from linfit.design.layout import ColumnLayout
 from linfit.fitting.absorbing import take_census, within_r2
 from linfit.fitting.convergence import descent_notices
 from linfit.fitting.data_notices import data_notices
@@ -30,6 +31,7 @@ from linfit.notices import Notice, note
 from linfit.solver.descent import DEFAULT_TOLERANCE
 from linfit.solver.elimination import LevelFactor
 from linfit.solver.gradient_descent import standardised_theta
+from linfit.solver.problem import Problem
 from linfit.solver.redundancy import reported_theta
 
 # Σe² is a difference of sums. Below this share of them it has under 10 digits, by precision.
@@ -143,8 +145,11 @@ def solver_notices(solved: Solved) -> Iterator[Notice]:
     layout, problem = solved.regression.layout, solved.problem
     if problem.l1 is None:
         yield from dependence_notices(layout, problem, solved.solution)
-    if not solved.penalty.ridge or solved.penalty.standardize:
-        return
+    if solved.penalty.ridge and not solved.penalty.standardize:
+        yield from _uneven_ridge(layout, problem)
+
+
+def _uneven_ridge(layout: ColumnLayout, problem: Problem) -> Iterator[Notice]:
     numeric = layout.dense_columns[1:]
     spreads = {int(j): s for j, s in zip(numeric, np.sqrt(problem.raw_variances[numeric])) if s}
     least, most = (pick(spreads, key=spreads.__getitem__, default=0) for pick in (min, max))

@@ -1,6 +1,5 @@
 """The readings that make sufficient statistics: the first, and a more precise one."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +8,7 @@ import numpy as np
 from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.means import feature_means, filled_with, to_flag, with_true_means
 from linfit.accumulate.opening import look_at_opening
-from linfit.accumulate.passes import Result, Runner
+from linfit.accumulate.passes import Runner
 from linfit.accumulate.settling import gather_evidence, settled
 from linfit.accumulate.stats import Accumulation, SufficientStats, accumulate
 from linfit.data.evidence import Findings
@@ -22,7 +21,6 @@ from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
 from linfit.model.shifts import SMALLEST_SQUARE
 from linfit.notices import excerpt, listing, suggestion
-from linfit.options import FitOptions
 from linfit.solver.problem import Problem
 
 _OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose digits
@@ -30,16 +28,9 @@ _OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose dig
 
 def read(runner: Runner, plan: Plan) -> tuple[Runner, Regression]:
     """The statistics, and the runner for the dataset as the whole of it proved to be."""
-    runner, (spec, how, stats) = settled_reading(
-        runner, plan.options, partial(_first_reading, plan)
-    )
+    attempt = partial(_first_reading, plan)
+    runner, (spec, how, stats) = settled(runner, attempt, plan.options.model.where)
     return runner, _checked(runner, spec, how, stats)
-
-
-def settled_reading(
-    runner: Runner, options: FitOptions, attempt: Callable[[Runner], tuple[Result, Findings]]
-) -> tuple[Runner, Result]:
-    return settled(runner, attempt, options.model.where)
 
 
 def read_spec(runner: Runner, plan: Plan, spec: ModelSpec) -> Regression:
@@ -140,8 +131,7 @@ def _check_rows(name: str, spec: ModelSpec, stats: SufficientStats) -> None:
     if not columns.used:
         worst = [spec.gap_columns[j] for j in np.argsort(-columns.gaps)[:4] if columns.gaps[j]]
         design = spec.design
-        features = {*design.number_features, *design.label_features}
-        can_spare = len(features) > 1 and set(worst[:1]) - set(design.response_columns)
+        can_spare = len(design.features) > 1 and set(worst[:1]) - set(design.response_columns)
         fix = "Use --drop, or --missing mean" if can_spare else "Check those columns, and --na"
         cause = f"each lacks a value, most often in {listing(worst)}. {fix}"
         raise DataError(

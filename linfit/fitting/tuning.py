@@ -1,4 +1,4 @@
-"""Chooses λ and the degree by cross-validation, all from one reading."""
+"""Chooses λ and the degree by cross-validation, all from the same folds' sums."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace

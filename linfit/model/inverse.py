@@ -13,8 +13,6 @@ import numpy as np
 from linfit.arrays import Floats, Ints, Mask
 from linfit.data.rows import Rows
 from linfit.design.expressions import columns_in, evaluate
-from linfit.design.layout import CodedMatrix
-from linfit.design.matrix import Encoder
 from linfit.model.predictor import Cause, Predicted, margins
 from linfit.model.results import Fit
 from linfit.options import PredictOptions, require
@@ -45,7 +43,6 @@ class Inverse:
     def __init__(self, fit: Fit, columns: list[str], options: PredictOptions) -> None:
         self._fit, self._options, self._feature = fit, options, feature_of(fit)
         self._design = fit.recipe.layout.design
-        self._encoder = Encoder(self._design, [self._feature], with_target=False)
         known = next(column for column in fit.recipe.inputs if column.name == self._feature)
         low, high = self._range = known.low or 0.0, known.high or 0.0
         width = self._width = high - low
@@ -62,13 +59,8 @@ class Inverse:
             if len(x) > 1 and x[a] < high and x[b] > low and y[a] != y[b]
         ]
 
-    def _coded(self, x: Floats) -> CodedMatrix:
-        matrix = self._encoder.encode(Rows({self._feature: 0}, x[None], {}))
-        return self._fit.recipe.layout.coded(matrix)
-
     def _curve(self, x: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return self._coded(x).fitted(self._fit.recipe.phi) + self._design.target.centre
+        return self._fit.recipe.curve(Rows({self._feature: 0}, x[None], {}))[1]
 
     def predict(self, rows: Rows, models: Ints | None = None) -> Predicted:
         readings = evaluate(self._design.target.source, rows)
@@ -110,9 +102,9 @@ class Inverse:
         def excess(at: Floats, chosen: Ints) -> Floats:
             """Above 0 where the reading is outside the band, or the curve is undefined."""
             there = rows.take(chosen).with_number(self._feature, at)
+            coded, fitted = self._fit.recipe.curve(there)
             with np.errstate(all="ignore"):
-                margin = margins(self._fit, self._options, self._coded(at), there)
-            fitted = self._curve(at)
+                margin = margins(self._fit, self._options, coded, there)
             return np.where(np.isfinite(fitted), np.abs(fitted - readings[chosen]) - margin, 1.0)
 
         result, waiting = np.full(len(x), np.nan), np.flatnonzero(np.isfinite(x))

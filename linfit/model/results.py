@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from linfit.arrays import Floats, Ints
 from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
 from linfit.data.rows import Rows
-from linfit.design.layout import ColumnLayout
+from linfit.design.layout import CodedMatrix, ColumnLayout
+from linfit.design.matrix import Encoder
 from linfit.inference.distributions import coefficient_table, f_p_value
 from linfit.notices import Notice
 
@@ -177,6 +180,13 @@ class Recipe:
     covariance_root: Floats | None
     probes: Floats | None  # see `relation_probes`
     verbatim_levels: bool = False  # as in version 1, where 1.0 and 1 are two levels
+
+    def curve(self, rows: Rows) -> tuple[CodedMatrix, Floats]:
+        """X and the fitted values, for rows that were made up and so need no screening."""
+        design = self.layout.design
+        coded = self.layout.coded(Encoder(design, list(rows.index), with_target=False).encode(rows))
+        with np.errstate(all="ignore"):
+            return coded, coded.fitted(self.phi) + design.target.centre
 
 
 @dataclass(frozen=True, kw_only=True)

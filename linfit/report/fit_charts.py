@@ -7,8 +7,6 @@ from linfit.arrays import Floats
 from linfit.data.dates import is_clock
 from linfit.data.rows import Rows
 from linfit.design.expressions import evaluate
-from linfit.design.layout import CodedMatrix
-from linfit.design.matrix import Encoder
 from linfit.inference.distributions import normal_quantiles
 from linfit.model.model import Model
 from linfit.model.predictor import margins
@@ -65,13 +63,13 @@ def _against_feature(model: Model, rows: Rows, actual: Floats) -> Chart | None:
         for colour, level in enumerate(levels):
             own = np.asarray(rows.labels[column]) == level
             grid = _grid(name, x[own], {column: pa.repeat(level, _CURVE_POINTS)})
-            series.append(Series(grid[name], _curve(model, grid)[1], "line", colour=colour))
+            series.append(Series(grid[name], model.recipe.curve(grid)[1], "line", colour=colour))
             series.append(Series(x[own], actual[own], "points", level or "(blank)", colour))
     if series:
         title = f"The data and the fit, by {design.label_features[0]}"
         return Chart(title, name, model.target, series, _r2(model), is_date)
     grid = _grid(name, x, {})
-    coded, curve = _curve(model, grid)
+    coded, curve = model.recipe.curve(grid)
     margin = margins(model, PredictOptions(interval="confidence", level=model.level), coded, grid)
     if np.isfinite(margin).all():
         edges = (
@@ -86,13 +84,6 @@ def _against_feature(model: Model, rows: Rows, actual: Floats) -> Chart | None:
 
 def _grid(name: str, x: Floats, labels: dict[str, pa.Array]) -> Rows:
     return Rows({name: 0}, np.linspace(x.min(), x.max(), _CURVE_POINTS)[None], labels)
-
-
-def _curve(model: Model, rows: Rows) -> tuple[CodedMatrix, Floats]:
-    layout = model.recipe.layout
-    coded = layout.coded(Encoder(layout.design, list(rows.index), with_target=False).encode(rows))
-    with np.errstate(all="ignore"):
-        return coded, coded.fitted(model.recipe.phi) + layout.design.target.centre
 
 
 def _equation(model: Model) -> str:

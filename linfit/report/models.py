@@ -43,7 +43,8 @@ def _models(comparison: ModelComparison) -> Table:
     shown = [terms_to_show(model.recipe.layout) for model in models]
     cells = []
     for model, (positions, names, _) in zip(models, shown):
-        theta, errors = (model.columns(positions)[key].tolist() for key in ("theta", "std_err"))
+        table = model.columns(positions)
+        theta, errors = table["theta"].tolist(), table["std_err"].tolist()
         pairs = (
             (number(a, 5), number(b, 4) and f"({number(b, 4)})") for a, b in zip(theta, errors)
         )

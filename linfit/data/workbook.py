@@ -11,9 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
-from python_calamine import SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from linfit.data import numbers
 from linfit.data.csv.file import CsvFile
@@ -32,11 +31,11 @@ def open_workbook(source: Source, options: ReadOptions, known: Collection[str]) 
         content = io.BytesIO(stream.read(MAX_UNPACKED_BYTES + 1))
     try:
         _check_size(source.name, content)
-        with pd.ExcelFile(content, engine="calamine") as book:
+        with CalamineWorkbook.from_filelike(content) as book:
             names = list(map(str, book.sheet_names))
             sheet = _named(source.name, names, options.sheet) or _first_table(book, known)
             cells = _cells(book, sheet)
-    except (LinfitError, MemoryError):
+    except LinfitError, MemoryError:
         raise
     except Exception as error:  # calamine and zipfile have a class for each kind of damage
         problem = "is a workbook that is damaged or cut short, or some other kind of archive"
@@ -86,15 +85,13 @@ def _named(file: str, names: list[str], sheet: str | int | None) -> str | None:
     raise DataError(f"{file} has no sheet {excerpt(str(sheet))}. It has {listing(names, 20)}.")
 
 
-def _cells(book: pd.ExcelFile, sheet: str, rows: int | None = None) -> list[list[Any]]:
-    frame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=rows)
-    cells: list[list[Any]] = frame.to_numpy().tolist()
-    return cells
+def _cells(book: CalamineWorkbook, sheet: str, rows: int | None = None) -> list[list[Any]]:
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(False, rows)
 
 
-def _first_table(book: pd.ExcelFile, known: Collection[str]) -> str:
+def _first_table(book: CalamineWorkbook, known: Collection[str]) -> str:
     """A cover sheet has text, and perhaps a few details such as `Year: 2024`."""
-    sheets = book.book.sheets_metadata
+    sheets = book.sheets_metadata
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     merits = {}
     for name in names[: None if len(names) > 1 else 0]:
@@ -139,8 +136,12 @@ def _as_texts(cells: list[list[Any]], options: ReadOptions) -> Iterator[list[str
 def _as_text(cell: object, date_format: str | None) -> str:
     if isinstance(cell, datetime.timedelta):
         return repr(cell / datetime.timedelta(days=1))
-    if not isinstance(cell, datetime.datetime):
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if not isinstance(cell, datetime.date):
         return str(cell)
+    if not isinstance(cell, datetime.datetime):
+        cell = datetime.datetime.combine(cell, datetime.time())
     if date_format and re.search("%[HIcXT]", date_format):
         return cell.strftime(date_format)
     day = cell.strftime(date_format) if date_format else cell.date().isoformat()

@@ -1,12 +1,12 @@
 """Names for the kinds of array that pass between layers."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.signedinteger[Any]]
-Hashes: TypeAlias = NDArray[np.uint64]
-Mask: TypeAlias = NDArray[np.bool_]
-Texts: TypeAlias = Any  # a pyarrow string array; pyarrow has no complete type stubs
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.signedinteger[Any]]
+type Hashes = NDArray[np.uint64]
+type Mask = NDArray[np.bool_]
+type Texts = Any  # a pyarrow string array; pyarrow has no complete type stubs

@@ -8,8 +8,8 @@ from typing import Any, Literal, TypedDict
 
 from linfit.options import ErrorKind, Interval, Method, Missing
 
-Name = str | int  # of a column, or its position from 1
-Names = Name | Sequence[Name]
+type Name = str | int  # of a column, or its position from 1
+type Names = Name | Sequence[Name]
 
 
 class _Reading(TypedDict, total=False):

@@ -23,7 +23,7 @@ class Assembly:
     positions: Sequence[Ints]  # for each grouped term, the column of each level in the products
 
     @staticmethod
-    def of(products: CrossProducts, layout: ColumnLayout) -> "Assembly":
+    def of(products: CrossProducts, layout: ColumnLayout) -> Assembly:
         levels = products.levels[: len(layout.levels)]
         return Assembly(
             products, layout, [layout.locate(k, p.labels) for k, p in enumerate(levels)]

@@ -24,7 +24,7 @@ class Extremes:
     next: Floats
 
     @staticmethod
-    def of(values: Floats, least: Floats, is_code: Mask, sign: int) -> "Extremes":
+    def of(values: Floats, least: Floats, is_code: Mask, sign: int) -> Extremes:
         counts, following = np.zeros(len(least), int), least.copy()
         if is_code.any():
             suspects = sign * values[is_code]
@@ -34,7 +34,7 @@ class Extremes:
         return Extremes(least, counts, following)
 
     @staticmethod
-    def merge(parts: Sequence["Extremes"]) -> "Extremes":
+    def merge(parts: Sequence[Extremes]) -> Extremes:
         each = np.array([part.least for part in parts])
         is_least = each == each.min(axis=0)
         return Extremes(
@@ -66,7 +66,7 @@ class ColumnStats:
         return -self.top.least
 
     @staticmethod
-    def of(rows: Rows, gaps: Gaps) -> "ColumnStats":
+    def of(rows: Rows, gaps: Gaps) -> ColumnStats:
         values = rows.values
         low = np.fmin.reduce(values, axis=1, initial=np.inf)
         high = np.fmax.reduce(values, axis=1, initial=-np.inf)
@@ -79,7 +79,7 @@ class ColumnStats:
         )
 
     @staticmethod
-    def merge(parts: Sequence["ColumnStats"]) -> "ColumnStats":
+    def merge(parts: Sequence[ColumnStats]) -> ColumnStats:
 
         return ColumnStats(
             used=sum(part.used for part in parts),

@@ -35,7 +35,7 @@ class Cross:
     sums: Floats  # (parts, 1, entries)
 
 
-Crosses = dict[tuple[int, int], Cross]  # by the indices of the two grouped terms
+type Crosses = dict[tuple[int, int], Cross]  # by the indices of the two grouped terms
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class CrossProducts:
     crosses: Crosses
     exact: bool  # whether sums are kept in extended precision
 
-    def among(self, columns: Ints) -> "CrossProducts":
+    def among(self, columns: Ints) -> CrossProducts:
         """With only some of the dense columns."""
         return replace(
             self,
@@ -84,7 +84,8 @@ def cross_products(matrix: ModelMatrix, exact: bool, hold_rows: bool = False) ->
     # Where labels hardly repeat within a block, it is much quicker to unify many blocks at once.
     is_deferred = not exact and any(seldom_repeat(group.labels) for group in matrix.groups)
     plain = cache(lambda: Addends(dense[None], exact))  # shared by terms whose entries are all 1
-    levels, codes = [], []
+    levels: list[Levels] = []
+    codes: list[Ints] = []
     for group, entry in zip(matrix.groups, entries):
         own = Levels(group.labels, times(dense, entry), times(entry, entry))
         if is_deferred:

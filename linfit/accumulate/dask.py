@@ -14,7 +14,7 @@ import distributed
 import fsspec
 
 import linfit
-from linfit.accumulate.passes import Clock, Pass, Result, RowCounter
+from linfit.accumulate.passes import Clock, Pass, RowCounter
 from linfit.data.dataset import Dataset
 from linfit.data.formats import open_dataset, parquet_files
 from linfit.data.rows import Block
@@ -32,7 +32,7 @@ _FAN_IN = 8
 @contextmanager
 def connect(
     scheduler: Any, patterns: Sequence[str], options: ReadOptions, clock: Clock
-) -> Iterator["DaskRunner"]:
+) -> Iterator[DaskRunner]:
     """The files on a scheduler's address, on "local", or on a client that the caller keeps."""
     with ExitStack() as stack:
         client = scheduler
@@ -130,15 +130,15 @@ class DaskRunner:
             (n, span) for n, spans in zip(numbers, self._gather(joins)) for span in spans
         ]
 
-    def over(self, dataset: Dataset) -> "DaskRunner":
+    def over(self, dataset: Dataset) -> DaskRunner:
         twin = copy.copy(self)
         twin.dataset, twin._shared = dataset, self._submit(_same, dataset)
         return twin
 
-    def call(self, function: Callable[[Dataset], Result]) -> Result:
+    def call[Result](self, function: Callable[[Dataset], Result]) -> Result:
         return self._gather([self._submit(function, self._shared)])[0]  # type: ignore[no-any-return]
 
-    def run(self, work: Pass[Result]) -> Result:
+    def run[Result](self, work: Pass[Result]) -> Result:
         shared = self._submit(lambda: work)  # sent once, however many parts there are
         counts = [0] * len(self._parts)
         if work.count:
@@ -244,12 +244,14 @@ def _spans(dataset: Dataset, number: int, scanned: Sequence[Any]) -> Sequence[An
     return dataset.reading(number).file.spans(scanned)
 
 
-def _blocks(work: Pass[Result], dataset: Dataset, number: int, span: Any) -> Iterator[Block]:
+def _blocks[Result](
+    work: Pass[Result], dataset: Dataset, number: int, span: Any
+) -> Iterator[Block]:
     reading, selection = dataset.reading_for(number, work.selection)
     return reading.blocks(selection, span)
 
 
-def _count(work: Pass[Result], *part: Any) -> int:
+def _count[Result](work: Pass[Result], *part: Any) -> int:
     assert work.count
     counter = RowCounter()
     for block in _blocks(work, *part):
@@ -257,7 +259,7 @@ def _count(work: Pass[Result], *part: Any) -> int:
     return counter.position
 
 
-def _reduce(
+def _reduce[Result](
     work: Pass[Result], dataset: Dataset, number: int, span: Any, first: int
 ) -> Result | None:
     counter, blocks = RowCounter(first), _blocks(work, dataset, number, span)
@@ -265,5 +267,5 @@ def _reduce(
         return work.reduce(work.job(block.read(), counter.numbering) for block in blocks)
 
 
-def _merge(work: Pass[Result], *parts: Result | None) -> Result | None:
+def _merge[Result](work: Pass[Result], *parts: Result | None) -> Result | None:
     return work.reduce(part for part in parts if part is not None)

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from linfit.data.dataset import Dataset
 from linfit.data.rows import Block, Ready, Rows, Selection
 from linfit.design.encoding import Numbering
 from linfit.system.parallel import in_parallel
 
-Result = TypeVar("Result")
 _BACKLOG_BYTES = 8 << 20
 _KEPT_BYTES = 48 << 20  # of rows, so that another pass over a small input need not parse it again
 # Where levels are so many that merging hardly shrinks them, it is put off for longer.
@@ -43,7 +42,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Pass(Generic[Result]):
+class Pass[Result]:
     """A function of each block's rows, and how its results merge."""
 
     selection: Selection
@@ -83,12 +82,12 @@ class Runner(Protocol):
     clock: Clock
     is_local: bool
 
-    def run(self, work: Pass[Result]) -> Result: ...
+    def run[Result](self, work: Pass[Result]) -> Result: ...
 
-    def call(self, function: Callable[[Dataset], Result]) -> Result:
+    def call[Result](self, function: Callable[[Dataset], Result]) -> Result:
         """Run a function of the table somewhere that can read it."""
 
-    def over(self, dataset: Dataset) -> "Runner":
+    def over(self, dataset: Dataset) -> Runner:
         """The same means, for a revised reading of the same input."""
 
 
@@ -110,14 +109,14 @@ class Threads:
         self.dataset, self.clock = dataset, clock
         self._kept: tuple[Selection, list[Block]] | None = None
 
-    def over(self, dataset: Dataset) -> "Threads":
+    def over(self, dataset: Dataset) -> Threads:
         return Threads(dataset, self.clock)
 
-    def call(self, function: Callable[[Dataset], Result]) -> Result:
+    def call[Result](self, function: Callable[[Dataset], Result]) -> Result:
         with self.clock.while_reading():
             return function(self.dataset)
 
-    def run(self, work: Pass[Result]) -> Result:
+    def run[Result](self, work: Pass[Result]) -> Result:
         kept = self._kept and self._kept[0] == work.selection
         blocks = self._kept[1] if self._kept and kept else self.dataset.blocks(work.selection)
         keeping: list[Block] = []

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from linfit.accumulate.passes import Pass, Result, Runner, weightless
+from linfit.accumulate.passes import Pass, Runner, weightless
 from linfit.accumulate.sampling import Dealing
 from linfit.arrays import Floats, Ints
 from linfit.data.rows import Rows
@@ -26,7 +26,7 @@ class TrainingRows:
     spec: ModelSpec
     layout: ColumnLayout
 
-    def reduce(
+    def reduce[Result](
         self,
         job: Callable[[EncodedBlock, CodedMatrix], Result],
         merge: Callable[[Sequence[Result]], Result],
@@ -39,7 +39,7 @@ class TrainingRows:
         return self.runner.run(Pass(self.spec.unwatched, coded_job, merge, count, sizes))
 
 
-def _coded(
+def _coded[Result](
     encoder: BlockEncoder,
     layout: ColumnLayout,
     job: Callable[[EncodedBlock, CodedMatrix], Result],

@@ -58,7 +58,7 @@ class Dealing:
             return fold_of(block.numbers, self.folds)
         return self.assigned[block.numbers]
 
-    def settled(self, folds: int, keys: Hashes, rows: int) -> "Dealing":
+    def settled(self, folds: int, keys: Hashes, rows: int) -> Dealing:
         """Itself, if it is fair to rows with these keys.
 
         A hash puts all copies of a row in one fold, and few rows in uneven ones. Rows are then

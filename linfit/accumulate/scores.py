@@ -32,7 +32,7 @@ class Scores:
         ]
 
     @staticmethod
-    def along(phi: Floats, directions: Floats | None) -> "Scores":
+    def along(phi: Floats, directions: Floats | None) -> Scores:
         columns = [phi] if directions is None else [phi, directions]
         return Scores(np.column_stack(columns), directions)
 
@@ -55,7 +55,7 @@ def _reweighted(
     matrix = replace(matrix, weights=(matrix.weight * errors) ** 2)
     if power:
         own = leverage.of(x)
-        inflated = matrix.weights / (1 - own.clip(0, FULL_LEVERAGE)) ** power
+        inflated = matrix.weight / (1 - own.clip(0, FULL_LEVERAGE)) ** power
         matrix = replace(matrix, weights=inflated).take(np.flatnonzero(own < FULL_LEVERAGE))
     return cross_products(matrix, exact)
 
@@ -66,7 +66,12 @@ def cluster_scores(rows: TrainingRows, scores: Scores) -> Sequence[CrossProducts
     Those are the products of one more grouped term, whose values are e.
     """
     job = partial(_by_cluster, scores, rows.spec.clusters, rows.spec.na)
-    return rows.reduce(job, _merge_each, lambda found: tuple(np.sum([p.sizes() for p in found], 0)))
+    return rows.reduce(job, _merge_each, _sizes)
+
+
+def _sizes(parts: Sequence[CrossProducts]) -> tuple[int, int]:
+    dense, sparse = zip(*(part.sizes() for part in parts))
+    return sum(dense), sum(sparse)
 
 
 def _by_cluster(
@@ -135,7 +140,7 @@ def _bartlett(scores: Floats, lags: int) -> Floats:
     """Σ(1 − |t − u|/(L + 1))·sₜsᵤᵀ: two rows share that part of all windows of L + 1 rows."""
     running = np.cumsum(np.pad(scores, ((lags + 1, lags), (0, 0))), axis=0)
     windows = running[lags + 1 :] - running[: -lags - 1]
-    return windows.T @ windows / (lags + 1)
+    return np.asarray(windows.T @ windows / (lags + 1))
 
 
 def _join(lags: int, a: Lagged, b: Lagged) -> Lagged:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from linfit.accumulate.passes import Pass, Result, Runner
+from linfit.accumulate.passes import Pass, Runner
 from linfit.data.dataset import Dataset
 from linfit.data.evidence import Findings
 from linfit.data.rows import Condition, Rows, Selection
@@ -14,7 +14,7 @@ from linfit.errors import DataError, Misread
 from linfit.notices import listing, option
 
 
-def settled(
+def settled[Result](
     runner: Runner, attempt: Callable[[Runner], tuple[Result, Findings]], where: str | None = None
 ) -> tuple[Runner, Result]:
     """The result of an attempt whose reading holds. Each round settles a column, so this ends."""

@@ -26,7 +26,7 @@ class Shortlist:
     figures: Floats  # for each row: its number, residual, weight and leverage
 
     @staticmethod
-    def of(size: int, keys: Floats, rows: Rows, figures: Floats) -> "Shortlist":
+    def of(size: int, keys: Floats, rows: Rows, figures: Floats) -> Shortlist:
         """A row whose key is NaN is passed over."""
         bar = np.partition(keys, size)[size] if size < len(keys) else np.inf
         near = np.flatnonzero(keys <= np.fmin(bar, np.inf))
@@ -34,7 +34,7 @@ class Shortlist:
         return Shortlist(size, keys[best], rows.take(best).detached(), figures[:, best])
 
     @staticmethod
-    def merge(parts: Sequence["Shortlist"]) -> "Shortlist":
+    def merge(parts: Sequence[Shortlist]) -> Shortlist:
         return Shortlist.of(
             parts[0].size,
             np.concatenate([part.keys for part in parts]),

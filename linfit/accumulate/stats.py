@@ -39,7 +39,7 @@ class SufficientStats:
     seconds: float = 0.0  # spent on the products, summed over threads
 
     @staticmethod
-    def of(block: EncodedBlock, design: Design, how: Accumulation) -> "SufficientStats":
+    def of(block: EncodedBlock, design: Design, how: Accumulation) -> SufficientStats:
         matrix = block.matrix
         if how.flagged:
             flags = np.zeros((len(how.flagged), len(matrix)))
@@ -61,7 +61,7 @@ class SufficientStats:
         return SufficientStats(design, folds, columns, sums, keys, seconds)
 
     @staticmethod
-    def merge(parts: Sequence["SufficientStats"]) -> "SufficientStats":
+    def merge(parts: Sequence[SufficientStats]) -> SufficientStats:
         design = parts[0].design
         if not all(part.design.matches(design) for part in parts):
             raise ValueError("statistics of different terms or centres cannot be merged")
@@ -71,7 +71,7 @@ class SufficientStats:
             design=design,
             folds=folds,
             columns=ColumnStats.merge([part.columns for part in parts]),
-            checksums=np.sum([part.checksums for part in parts], axis=0),
+            checksums=np.array([part.checksums for part in parts]).sum(axis=0, dtype=np.uint64),
             keys=np.concatenate([part.keys for part in parts])[:KEPT_KEYS],
             seconds=sum(part.seconds for part in parts),
         )

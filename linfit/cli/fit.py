@@ -73,7 +73,7 @@ def fit(files: Files = None, **options: Any) -> None:
     _show(model, format, plotting)
 
 
-def _show(model: "Model | GroupedModel", format: Format, plotting: Plotting) -> None:
+def _show(model: Model | GroupedModel, format: Format, plotting: Plotting) -> None:
     from linfit.model.grouped import GroupedModel
     from linfit.report.fit import fit_document
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,7 +12,6 @@ from linfit.errors import UsageError
 from linfit.options import ErrorKind, Interval, Method, Missing, require
 
 Format = Literal["table", "json", "csv", "markdown", "html", "latex"]
-Command = TypeVar("Command", bound=Callable[..., None])
 Group = dict[str, inspect.Parameter]
 
 
@@ -35,7 +34,7 @@ def _group(panel: str, **options: tuple[Any, ...]) -> Group:
     }
 
 
-def takes(*groups: Group) -> Callable[[Command], Command]:
+def takes[Command: Callable[..., None]](*groups: Group) -> Callable[[Command], Command]:
     """Show Typer these options in place of a command's `**options`."""
 
     def declare(command: Command) -> Command:

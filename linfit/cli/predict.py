@@ -99,7 +99,7 @@ def _without_lines() -> Iterator[None]:
         raise DataError(re.sub(r"^--at, line \d+", "--at", str(error))) from None
 
 
-def _typed_row(model: "Model | GroupedModel", pairs: list[str]) -> "Source":
+def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
     """The values of --at as a file of one row, so that they are read like any others."""
     from linfit.data.columns import Column, Names
     from linfit.data.source import Source
@@ -126,7 +126,7 @@ def _typed_row(model: "Model | GroupedModel", pairs: list[str]) -> "Source":
     return Source.of_text("--at", text.getvalue())
 
 
-def _rows(prediction: "Prediction", format: Format) -> None:
+def _rows(prediction: Prediction, format: Format) -> None:
     from linfit.report.predictions import Writer
 
     writer = Writer(prediction)
@@ -137,7 +137,7 @@ def _rows(prediction: "Prediction", format: Format) -> None:
         show_tables(writer.tables(upright=format == "table"), format)
 
 
-def _score(prediction: "Prediction", format: Format) -> None:
+def _score(prediction: Prediction, format: Format) -> None:
     from linfit.report.predictions import score_document
 
     show(score_document(prediction.score(), prediction.notices()), format)

@@ -83,7 +83,7 @@ def tell_notices(notices: Iterable[Notice]) -> None:
         tell(f"{notice.level} [{notice.code}]", notice.message, NOTICE_STYLES[notice.level])
 
 
-def show(document: Document, format: Format, charts: Sequence["Chart"] = ()) -> None:
+def show(document: Document, format: Format, charts: Sequence[Chart] = ()) -> None:
     """The charts go into a page, or else to the terminal."""
     if format in ("json", "csv", "latex"):
         tell_notices(document.notices)
@@ -100,7 +100,7 @@ def show(document: Document, format: Format, charts: Sequence["Chart"] = ()) -> 
         terminal_plots.show(charts, screen(stderr=format != "table"))
 
 
-def show_tables(tables: Iterable[Table], format: Format, charts: Sequence["Chart"] = ()) -> None:
+def show_tables(tables: Iterable[Table], format: Format, charts: Sequence[Chart] = ()) -> None:
     if format == "table":
         terminal.draw(tables, screen())
         return
@@ -131,7 +131,7 @@ class Plotting:
         return self.on_screen or self.path is not None
 
     def show(
-        self, document: Document | None, format: Format, charts: Callable[[], list["Chart"]]
+        self, document: Document | None, format: Format, charts: Callable[[], list[Chart]]
     ) -> None:
         drawn = charts() if self.wanted else []
         if self.path:  # first, so that a closed pipe cannot lose it

@@ -26,7 +26,7 @@ from linfit.options import ReadOptions
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 19, 1000
 _DAYS_IN_INTERVAL_PARTS = np.array([365.2425 / 12, 1, 1 / 86_400e9])  # months, days, nanoseconds
-Fetch = Callable[[str], Any]  # gives a block's column by name, as an Arrow or numpy array
+type Fetch = Callable[[str], Any]  # gives a block's column by name, as an Arrow or numpy array
 
 
 class ColumnarFile(ABC):
@@ -68,7 +68,7 @@ class ColumnarFile(ABC):
 
     def _seen(self, name: str, values: Any, stored: Kind | None) -> Seen:
         if len(values) and stored in ("number", "date"):
-            least = np.fmin.reduce(_as_numbers(values))
+            least = float(np.fmin.reduce(_as_numbers(values)))
             may_be_date = stored == "number" and dates.could_be_digits_only(least, self.options)
             if not (np.isnan(least) or may_be_date or (stored == "number" and may_be_label(name))):
                 return stored
@@ -77,7 +77,7 @@ class ColumnarFile(ABC):
     def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> Self:
         return self  # a program's table has no totals rows
 
-    def blocks(self, converter: Converter, span: Any = None) -> Iterator["ColumnarBlock"]:
+    def blocks(self, converter: Converter, span: Any = None) -> Iterator[ColumnarBlock]:
         own = dict(zip(converter.columns, self.names))  # a model may spell a name otherwise
         stored, parsed = self.stored, []
         for name in converter.numbers:
@@ -169,7 +169,7 @@ def _as_texts(values: Any) -> Texts:
         return _as_texts(_as_numbers(values))
     try:
         texts = values.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structures and raw bytes
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # lists, structures and raw bytes
         return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
     if pa.types.is_floating(values.type):
         return pc.if_else(pc.is_nan(values), None, texts)

@@ -11,9 +11,9 @@ from unicodedata import normalize
 from linfit.errors import DataError
 from linfit.notices import excerpt, listing
 
-Kind = Literal["number", "date", "text", "empty"]
+type Kind = Literal["number", "date", "text", "empty"]
 # Whole numbers can be a code that repeats, or a row's label. An identifier may be text too.
-Role = Literal["identifier", "code", "row label"]
+type Role = Literal["identifier", "code", "row label"]
 POSIX_FIRST_YEAR = 1969
 
 

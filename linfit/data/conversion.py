@@ -27,7 +27,7 @@ class Cells:
     texts: Mapping[str, Texts]
     origin: Origin
 
-    def take(self, rows: Ints) -> "Cells":
+    def take(self, rows: Ints) -> Cells:
         texts = {name: cells.take(rows) for name, cells in self.texts.items()}
         return Cells(self.names, self.parsed.take(rows, axis=1), texts, self.origin.take(rows))
 
@@ -73,7 +73,7 @@ class Converter:
                 is_parsed = name in at
                 values[j] = cells.parsed[at[name]] if is_parsed else self._numbers(name, cells)
         if (infinite := np.isinf(values)).any():
-            row, j = np.argwhere(infinite.T)[0]
+            row, j = np.argwhere(infinite.T)[0].tolist()
             raise DataError(
                 f"{cells.origin.location(row)}, column {names[j]}: the value is infinite, or too "
                 "large to hold. Correct it, or leave the cell empty."

@@ -171,7 +171,7 @@ class Dataset:
             or (may_be_label(column.name) and stored.get(column.name) != "date")
         ]
 
-    def revised(self, findings: Findings) -> tuple["Dataset", list[str]]:
+    def revised(self, findings: Findings) -> tuple[Dataset, list[str]]:
         """The dataset as the whole of it shows it to be, and the columns that were misread.
 
         The list has a blank name if rows were wrongly taken for data or for totals.

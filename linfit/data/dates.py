@@ -161,12 +161,12 @@ def _read(cells: Texts, form: str) -> Floats:
     coded = pc.dictionary_encode(cells)
     # The shape keeps out what pandas would take for a date: a bare number, or "today".
     unread = matches(coded.dictionary, f"^{PATTERN}$" if form == ISO else "[0-9]")
-    days = np.full(len(unread), np.nan)
+    days: Floats = np.full(len(unread), np.nan)
     for parse, variant in product((_by_arrow, _by_pandas), _variants(form)):
         if unread.any():
             days[unread] = parse(coded.dictionary.filter(unread), variant)
             unread &= np.isnan(days)
-    return days.take(np.asarray(coded.indices))
+    return days.take(np.asarray(coded.indices, np.intp))
 
 
 def _variants(form: str) -> list[str]:
@@ -182,8 +182,9 @@ def _by_arrow(cells: Texts, form: str) -> Floats:
     if not re.fullmatch(r"(?:%[dmYyHMS]|\W)*", form) or not re.search("%d.*%[Yy]", form):
         return np.full(len(cells), np.nan)
     seconds = np.asarray(pc.strptime(cells, form, "s", error_is_null=True).cast("int64"), float)
-    days = seconds * 1e6 / _MICROSECONDS_A_DAY
-    return np.where(days > _YEAR_1000, days, np.nan)  # its %Y takes 24 for the year 24
+    days: Floats = seconds * 1e6 / _MICROSECONDS_A_DAY
+    days[days <= _YEAR_1000] = np.nan  # its %Y takes 24 for the year 24
+    return days
 
 
 def _by_pandas(cells: Texts, form: str) -> Floats:

@@ -34,7 +34,7 @@ class Evidence:
     witnesses: Texts
 
     @staticmethod
-    def of(cells: Texts, na: Sequence[str], with_witnesses: bool = True) -> "Evidence":
+    def of(cells: Texts, na: Sequence[str], with_witnesses: bool = True) -> Evidence:
         """From trimmed cells."""
         values, counts = cells, None
         if 2 * len(cells.slice(0, _PROBE_ROWS).unique()) < _PROBE_ROWS < len(cells):
@@ -48,7 +48,7 @@ class Evidence:
         return Evidence(found.rows, found.hashes, found.sample, found.counts, witnesses)
 
     @staticmethod
-    def merge(parts: Sequence["Evidence"]) -> "Evidence":
+    def merge(parts: Sequence[Evidence]) -> Evidence:
         return _least(
             sum(part.rows for part in parts),
             np.concatenate([part.hashes for part in parts]),
@@ -100,7 +100,7 @@ def _witnesses(values: Texts) -> Texts:
     return values.take(pa.array(sorted(chosen), pa.int64()))
 
 
-Key = tuple[int | None, str]  # a file's number and a column. None is all files, for labels
+type Key = tuple[int | None, str]  # a file's number and a column. None is all files, for labels
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Findings:
         return sum(e.sample.nbytes + 2 * e.hashes.nbytes for e in self.evidence.values()), 0
 
     @staticmethod
-    def merge(parts: Sequence["Findings"]) -> "Findings":
+    def merge(parts: Sequence[Findings]) -> Findings:
         pieces = defaultdict(list)
         for part in parts:
             for key, evidence in part.evidence.items():

@@ -17,8 +17,8 @@ from linfit.options import ReadOptions
 
 # Most columns need no closer look: every cell is a number that a parser reads unaided. Such a
 # column is known by the decimal mark that it proves, or as whole, or as typed by its format.
-Plain = Literal[".", ",", "whole", "number", "date"]
-Seen = Evidence | Plain
+type Plain = Literal[".", ",", "whole", "number", "date"]
+type Seen = Evidence | Plain
 
 _ROW_LABEL = re.compile(
     r"#|№|(s|sl|sr|serial|row|obs|case|record|line)?[ ._]*(no|nr|num|number|#)\.?"

@@ -20,7 +20,7 @@ class Selection:
     numbers: Sequence[str] = ()
     labels: Sequence[str] = ()
     watched: Sequence[str] = ()  # those to gather evidence on, since their reading is a guess
-    where: "Condition | None" = None
+    where: Condition | None = None
     passed: Sequence[str] = ()  # those whose cells a block will be asked for, as they stand
     verbatim: bool = False  # labels as version 1 models have them: 1.0 is not 1, and none is NA
 
@@ -40,7 +40,7 @@ class Condition(Protocol):
     @property
     def selection(self) -> Selection: ...
 
-    def holds(self, rows: "Rows") -> Mask: ...
+    def holds(self, rows: Rows) -> Mask: ...
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Origin:
         prefix, number = self._parts(row)
         return prefix.rpartition(", ")[0], number
 
-    def take(self, rows: Ints) -> "Origin":
+    def take(self, rows: Ints) -> Origin:
         prefix = self.prefix if isinstance(self.prefix, str) else self.prefix[rows]
         return Origin(prefix, lambda chosen: self.numbers(rows[chosen]))
 
@@ -90,7 +90,7 @@ class Rows:
         return self.origin.location(row)
 
     @staticmethod
-    def joined(parts: Sequence["Rows"]) -> "Rows":
+    def joined(parts: Sequence[Rows]) -> Rows:
         """One after another, and free of the blocks that they came from."""
         labels = {n: pa.concat_arrays([part.labels[n] for part in parts]) for n in parts[0].labels}
         numbers = np.concatenate([part.origin.numbers(np.arange(len(part))) for part in parts])
@@ -98,18 +98,18 @@ class Rows:
         origin = Origin(np.concatenate(list(prefixes)), numbers.take)
         return Rows(parts[0].index, np.hstack([part.values for part in parts]), labels, origin)
 
-    def detached(self) -> "Rows":
+    def detached(self) -> Rows:
         return Rows.joined([self])
 
-    def with_number(self, name: str, values: Floats) -> "Rows":
+    def with_number(self, name: str, values: Floats) -> Rows:
         index = {**self.index, name: len(self.index)}
         return replace(self, index=index, values=np.vstack([self.values, values]))
 
-    def filled(self, fills: Floats) -> "Rows":
+    def filled(self, fills: Floats) -> Rows:
         """With each column's fill in place of its missing numbers."""
         return replace(self, values=np.where(np.isnan(self.values), fills[:, None], self.values))
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         return replace(
             self,
             values=self.values.take(rows, axis=1),

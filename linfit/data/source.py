@@ -112,7 +112,7 @@ class Source:
         vars(self)["name"] = self.name.encode(errors="backslashreplace").decode()
 
     @staticmethod
-    def of(place: str | os.PathLike[str] | IO[Any]) -> "Source":
+    def of(place: str | os.PathLike[str] | IO[Any]) -> Source:
         """A path, `-` for standard input, or an open file."""
         if not isinstance(place, str | os.PathLike) and not hasattr(place, "readline"):
             kind = type(place).__name__
@@ -140,11 +140,11 @@ class Source:
             return Source._of_pipe(name, open(name, "rb"))
 
     @staticmethod
-    def of_text(name: str, text: str) -> "Source":
+    def of_text(name: str, text: str) -> Source:
         return Source._of_pipe(name, io.BytesIO(text.encode(errors="surrogateescape")))
 
     @staticmethod
-    def _of_pipe(name: str, pipe: IO[bytes]) -> "Source":
+    def _of_pipe(name: str, pipe: IO[bytes]) -> Source:
         spool = Spool(pipe)
         return Source(name, spool.open, spool=spool)
 
@@ -211,7 +211,7 @@ def read_errors(place: str) -> Iterator[None]:
     """Explain a failure to open, decompress or decode."""
     try:
         yield
-    except (LinfitError, MemoryError):
+    except LinfitError, MemoryError:
         raise
     except EOFError as error:
         raise DataError(f"{place}: the archive is truncated. Get a complete copy.") from error

@@ -54,7 +54,7 @@ def lay_out(
         levels.append(labels.take(orders[-1]))
         baselines.append(labels.take(order[is_baseline[order]]))
     layout = ColumnLayout(design, levels, baselines)
-    positions = [np.full(len(labels), BASELINE, np.int32) for labels in seen]
+    positions: list[Ints] = [np.full(len(labels), BASELINE, np.int32) for labels in seen]
     for position, order, start in zip(positions, orders, layout.group_starts):
         position[order] = start + np.arange(len(order))
     return layout, positions

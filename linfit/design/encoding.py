@@ -11,7 +11,8 @@ from linfit.design.matrix import Encoder, ModelMatrix
 from linfit.design.screening import Gaps, Screen
 from linfit.design.spec import ModelSpec
 
-Numbering = Callable[[int], int]  # takes a block's count of rows; gives the number of its first
+# Takes a block's count of rows, and gives the number of its first row in the whole input.
+type Numbering = Callable[[int], int]
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Among:
 @dataclass(frozen=True)
 class Call:
     function: str
-    arguments: tuple["str | float | Among | Call", ...]
+    arguments: tuple[str | float | Among | Call, ...]
 
     def __post_init__(self) -> None:
         arity = 1 if self.function in FUNCTIONS else 2 if self.function in OPERATORS else None
@@ -63,7 +63,7 @@ class Call:
             raise ValueError(f"{self.function} is not a known function")
 
 
-Expression = str | float | Among | Call  # a string is a column's name
+type Expression = str | float | Among | Call  # a string is a column's name
 
 
 def evaluate(expression: Expression, rows: Rows) -> Floats:
@@ -82,7 +82,8 @@ def evaluate(expression: Expression, rows: Rows) -> Floats:
     if expression.function in ("and", "or"):  # one side may be enough
         is_known |= (arguments == (expression.function == "or")).any(axis=0)
     with np.errstate(all="ignore"):
-        return np.where(is_known, function(*arguments), np.nan)
+        values: Floats = np.where(is_known, function(*arguments), np.nan)
+    return values
 
 
 def _leaves(expression: Expression | None) -> Iterator[object]:

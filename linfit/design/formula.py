@@ -136,7 +136,7 @@ class Formula:
         context = {"__formulaic_variables_available__": list(map(self._alias, defaults))}
         try:
             parsed = DefaultFormulaParser().get_terms(f"y ~ {self._sides[1]}", context=context).rhs
-        except (FormulaicError, SyntaxError, AttributeError, StopIteration, RecursionError):
+        except FormulaicError, SyntaxError, AttributeError, StopIteration, RecursionError:
             raise self._error("its brackets or operators are out of place") from None
         terms = [self._term(factor.expr for factor in term.factors) for term in parsed]
         if removes_intercept(skeleton):
@@ -174,7 +174,7 @@ class Formula:
     def _parse(self, text: str) -> ast.expr:
         try:
             tree = ast.parse(text.replace("^", "**").strip(), mode="eval").body
-        except (SyntaxError, RecursionError, MemoryError):
+        except SyntaxError, RecursionError, MemoryError:
             raise self._error("its brackets or operators are out of place") from None
         if (
             sum(isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) for node in ast.walk(tree))

@@ -128,12 +128,13 @@ class ColumnLayout:
                 suspects = suspects[found[suspects] < 0]
             # A frame's missing value is blank, though its file may have said NA.
             found[suspects[matches(distinct.take(suspects), "^$")]] = index.find(_NA)[0]
-        positions = np.where(
+        positions: Ints = np.where(
             found < len(self.levels[group]), found + self.group_starts[group], BASELINE
         )
-        return np.where(found < 0, UNSEEN, positions)[codes]
+        positions[found < 0] = UNSEEN
+        return positions[codes]
 
-    def coded(self, matrix: ModelMatrix) -> "CodedMatrix":
+    def coded(self, matrix: ModelMatrix) -> CodedMatrix:
         positions = [self.locate(k, group.labels) for k, group in enumerate(matrix.groups)]
         return CodedMatrix(matrix, self.dense_columns, positions)
 

@@ -38,7 +38,7 @@ class ModelMatrix:
     def weight(self) -> Floats | float:
         return 1.0 if self.weights is None else self.weights
 
-    def take(self, rows: Ints) -> "ModelMatrix":
+    def take(self, rows: Ints) -> ModelMatrix:
         def part(values: Floats | None) -> Floats | None:
             return None if values is None else values[rows]
 

@@ -54,7 +54,7 @@ class Screen:
 
     def _refuse(self, gaps: Mask, rows: Rows) -> None:
         if self.policy == "error":
-            row, column = np.argwhere(gaps.T)[0]
+            row, column = np.argwhere(gaps.T)[0].tolist()
             raise DataError(
                 f"{rows.location(row)}, column {self.columns[column]}: the value is missing. "
                 "Fill it in, or use --missing drop or --missing mean."

@@ -43,7 +43,7 @@ def most_terms(skeleton: str, defaults: int) -> float:
     text = skeleton.replace(".", "d").replace("^", "**").replace(":", "@")
     try:
         return size(ast.parse(text, mode="eval").body) - defaults
-    except (SyntaxError, RecursionError):  # the formula's own parser has the last word
+    except SyntaxError, RecursionError:  # the formula's own parser has the last word
         return 0
 
 

@@ -23,7 +23,7 @@ class Variable:
         return f"{describe(self.source, POWER + 1)}^{self.power}"
 
 
-Term = tuple[Variable, ...]  # the empty product is the intercept
+type Term = tuple[Variable, ...]  # the empty product is the intercept
 
 
 def categories(term: Term) -> list[str]:
@@ -60,7 +60,7 @@ class Design:
     def has_intercept(self) -> bool:
         return self.terms[0] == ()
 
-    def matches(self, other: "Design") -> bool:
+    def matches(self, other: Design) -> bool:
         """Whether the two make the same X and y, centres included."""
         return other is self or (other == self and other.centres == self.centres)
 

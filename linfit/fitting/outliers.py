@@ -104,7 +104,7 @@ def _sample(found: Sequence[Shortlist], total: int) -> Sample:
     numbers = np.concatenate([one.figures[0] for one in found])
     firsts = np.sort(np.unique(numbers, return_index=True)[1])[: max(found[-1].size, _PLOT_ROWS)]
     is_worst = firsts < len(numbers) - len(found[-1].keys)
-    others = (total - is_worst.sum()) / max((~is_worst).sum(), 1)
+    others = (total - is_worst.sum()) / max(int((~is_worst).sum()), 1)
     order = np.argsort(numbers[firsts])
     _, residuals, weights, _ = np.hstack([one.figures for one in found])[:, firsts[order]]
     rows = Rows.joined([one.rows for one in found]).take(firsts[order]).detached()

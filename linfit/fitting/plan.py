@@ -26,7 +26,7 @@ from linfit.system import memory
 from linfit.system.parallel import cores
 
 _LISTED_LEVELS = 100  # a category with no more is "beside" the large ones, and keeps its errors
-Method = Literal["normal", "gd", "lasso"]
+type Method = Literal["normal", "gd", "lasso"]
 
 
 @dataclass(frozen=True)

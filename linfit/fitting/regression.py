@@ -30,7 +30,7 @@ class Regression:
     positions: Sequence[Ints]  # the column of each level in the total
 
     @staticmethod
-    def of(spec: ModelSpec, how: Accumulation, stats: SufficientStats) -> "Regression":
+    def of(spec: ModelSpec, how: Accumulation, stats: SufficientStats) -> Regression:
         labels = [levels.labels for levels in stats.total.levels]
         return Regression(
             spec,
@@ -39,7 +39,7 @@ class Regression:
             *lay_out(spec.design, labels, spec.keeps_all_levels, spec.na, spec.baselines),
         )
 
-    def up_to(self, degree: int) -> "Regression":
+    def up_to(self, degree: int) -> Regression:
         """Without the higher powers, from the same sums."""
         whole = self.spec.design
         terms = tuple(term for term in whole.terms if all(v.power <= degree for v in term))

@@ -154,4 +154,4 @@ def _listed_probes(problem: Problem, factor: Factor) -> Floats:
         return relations
     shape = relations.shape[1], _PROBES
     blends: Floats = np.random.default_rng(0).normal(0, _PROBES**-0.5, shape)
-    return relations @ blends
+    return np.asarray(relations @ blends)

@@ -130,7 +130,9 @@ def standard_errors(problem: Problem, factor: Factor, covariance: Covariance) ->
         known = covariance.level_variances
         variances[factor.levels.family] += np.nan if known is None else known
         variances[factor.levels.others] = np.nan
-    return np.where(factor.kept, np.sqrt(variances.clip(0)), np.nan)
+    errors: Floats = np.sqrt(variances.clip(0))
+    errors[~factor.kept] = np.nan
+    return errors
 
 
 def default_lags(rows: int) -> int:

@@ -68,7 +68,7 @@ class Factor:
         """The columns whose part of H⁻¹ is all in the root."""
         return np.arange(len(self.kept))
 
-    def restored(self, order: Ints) -> "Factor":
+    def restored(self, order: Ints) -> Factor:
         """For X's own order of columns, from the factor of X[:, order]."""
         back = np.argsort(order)
         relations = {int(order[j]): relation[back] for j, relation in self.relations.items()}
@@ -80,7 +80,7 @@ class Factor:
 
     def solve(self, vector: Floats) -> Floats:
         """H⁻¹v, over the columns kept."""
-        return self.root @ (vector @ self.root)
+        return np.asarray(self.root @ (vector @ self.root))
 
 
 def factorise(problem: Hessian, stop_at_suspect: bool = False) -> Factor:

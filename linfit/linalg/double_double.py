@@ -28,42 +28,42 @@ class DoubleDouble:
     low: Floats
 
     @staticmethod
-    def of(values: "Floats | DoubleDouble") -> "DoubleDouble":
+    def of(values: Floats | DoubleDouble) -> DoubleDouble:
         if isinstance(values, DoubleDouble):
             return values
         return DoubleDouble(values, np.broadcast_to(0.0, np.shape(values)))
 
     @staticmethod
-    def of_parts(parts: Floats) -> "DoubleDouble":
+    def of_parts(parts: Floats) -> DoubleDouble:
         return DoubleDouble(*parts) if len(parts) == 2 else DoubleDouble.of(parts[0])
 
     @property
     def parts(self) -> Floats:
         return np.stack([self.high, self.low])
 
-    def __getitem__(self, index: Any) -> "DoubleDouble":
+    def __getitem__(self, index: Any) -> DoubleDouble:
         return DoubleDouble(self.high[index], self.low[index])
 
-    def __neg__(self) -> "DoubleDouble":
+    def __neg__(self) -> DoubleDouble:
         return DoubleDouble(-self.high, -self.low)
 
-    def __add__(self, addend: "Floats | DoubleDouble") -> "DoubleDouble":
+    def __add__(self, addend: Floats | DoubleDouble) -> DoubleDouble:
         other = DoubleDouble.of(addend)
         rough = _two_sum(self.high, other.high)
         return _two_sum(rough.high, rough.low + self.low + other.low)
 
-    def __sub__(self, subtrahend: "Floats | DoubleDouble") -> "DoubleDouble":
+    def __sub__(self, subtrahend: Floats | DoubleDouble) -> DoubleDouble:
         return self + -subtrahend
 
-    def __mul__(self, factor: "Floats | DoubleDouble") -> "DoubleDouble":
+    def __mul__(self, factor: Floats | DoubleDouble) -> DoubleDouble:
         other = DoubleDouble.of(factor)
         rough = two_product(self.high, other.high)
         return _two_sum(rough.high, rough.low + self.high * other.low + self.low * other.high)
 
-    def scaled(self, power_of_two: Floats) -> "DoubleDouble":
+    def scaled(self, power_of_two: Floats) -> DoubleDouble:
         return DoubleDouble(self.high * power_of_two, self.low * power_of_two)
 
-    def append(self, value: float) -> "DoubleDouble":
+    def append(self, value: float) -> DoubleDouble:
         return DoubleDouble(np.append(self.high, value), np.append(self.low, 0.0))
 
 
@@ -102,7 +102,8 @@ def _split(values: Floats, bound: Floats, bits: int) -> tuple[Floats, Floats]:
 def products(columns: Floats, exact: bool) -> Floats:
     """XᵀX as parts, for the (k, m) array Xᵀ. If exact, it is good to 73 bits or more."""
     if not exact:
-        return (columns @ columns.T)[None]
+        plain: Floats = columns @ columns.T
+        return plain[None]
     if (pieces := min(columns.size // _CACHED_CELLS, columns.shape[1] // _LONG_RUN)) > 1:
         return add_parts([products(piece, exact) for piece in np.array_split(columns, pieces, 1)])
     # By Cauchy-Schwarz, no partial sum of 26-bit columns' products needs more than 53 bits.

@@ -54,20 +54,20 @@ class FullGram(Gram):
         self.entries, self.exact, self.diagonal = entries, exact, entries.high.diagonal()
 
     @staticmethod
-    def of(columns: Floats) -> "FullGram":
+    def of(columns: Floats) -> FullGram:
         """Of a (columns, rows) array, in extended precision."""
         return FullGram(DoubleDouble.of_parts(products(columns, exact=True)), exact=True)
 
     def columns(self, chosen: Ints) -> Floats:
         return self.entries.high[:, chosen]
 
-    def among(self, columns: Ints) -> "FullGram":
+    def among(self, columns: Ints) -> FullGram:
         """For some columns of X, and the target."""
         kept = np.append(columns, -1)
         return FullGram(self.entries[np.ix_(kept, kept)], self.exact)
 
     def times(self, operand: Floats) -> Floats:
-        return self.entries.high @ operand
+        return np.asarray(self.entries.high @ operand)
 
     def _times_exactly(self, operand: DoubleDouble) -> DoubleDouble:
         return self._split @ operand

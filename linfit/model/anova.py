@@ -16,7 +16,8 @@ from linfit.inference.wald import Spread, wald
 from linfit.model.results import Fit, TermTest
 from linfit.model.shifts import shift_basis
 
-Refit = Callable[[Ints], tuple[float, int] | None]  # as `wald` with classic errors, for any columns
+# Refits without some columns, and gives what `wald` would with classic errors.
+type Refit = Callable[[Ints], tuple[float, int] | None]
 
 
 def term_tests(fit: Fit, spread: Spread, refit: Refit = lambda _: None) -> dict[str, TermTest]:

@@ -21,7 +21,7 @@ from linfit.model.results import Recipe
 from linfit.notices import Notice
 from linfit.options import PredictOptions
 
-Member = Model | str  # or why the group could not be fitted
+type Member = Model | str  # or why the group could not be fitted
 
 
 class Together(Protocol):

@@ -81,7 +81,7 @@ class Inverse:
             Cause("unreached"): is_read & (found == 0),
             Cause("twice"): found > 1,
             Cause("outside", self._feature): (found == 1) & ~is_inside.any(axis=0),
-            Cause("unbounded"): (found == 1) & np.isnan(columns).any(axis=0),
+            Cause("unbounded"): (found == 1) & np.isnan(np.array(columns)).any(axis=0),
         }
         return Predicted(columns, {c: m for c, m in causes.items() if m.any()}, lambda *_: "")
 

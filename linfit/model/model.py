@@ -23,8 +23,8 @@ from linfit.notices import pass_on
 from linfit.options import PredictOptions, from_keywords, require
 from linfit.system.writing import replacing
 
-Path = str | os.PathLike[str] | IO[Any]
-Data = pd.DataFrame | Path | Sequence[Path] | Any  # or anything with the Arrow stream interface
+type Path = str | os.PathLike[str] | IO[Any]
+type Data = pd.DataFrame | Path | Sequence[Path] | Any  # Any is an Arrow stream
 
 
 _MOST_COVARIANCES = 20_000  # terms, whose matrix takes 3 GB

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from linfit.model.results import Fit, Input
 from linfit.notices import Notice, distinct, note, warning
 from linfit.options import PredictOptions, require
 from linfit.system.parallel import in_parallel
-
-Rendered = TypeVar("Rendered")
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ class Prediction:
         needed = dict.fromkeys(self._selection.columns)
         return open_new(source, self._recipe, needed, self._reading)
 
-    def batches(
+    def batches[Rendered](
         self, render: Callable[[Batch], Rendered], passing: bool = False
     ) -> Iterator[Rendered]:
         """Each block's predictions, in order. `render` runs on the same threads.

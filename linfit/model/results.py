@@ -84,7 +84,7 @@ class Landscape:
     axes: Floats  # a contour is a circle times this, about the minimum
 
     def shown(self, path: Floats) -> Floats:
-        return self.matrix @ path + self.offset[:, None]
+        return np.asarray(self.matrix @ path + self.offset[:, None])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +141,7 @@ class Input:
     checksum: str | None = None  # of its values, each paired with its row's target
 
     @staticmethod
-    def of_numbers(name: str, column: Column | None, low: float, high: float) -> "Input":
+    def of_numbers(name: str, column: Column | None, low: float, high: float) -> Input:
         column = column or Column(name)  # the row's number is in no column
         kind: Kind = "date" if column.kind == "date" else "number"
         return Input(

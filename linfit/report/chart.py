@@ -5,7 +5,7 @@ from typing import Literal
 
 from linfit.arrays import Floats
 
-Span = tuple[float, float]
+type Span = tuple[float, float]
 
 
 @dataclass(frozen=True)

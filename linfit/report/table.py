@@ -24,7 +24,7 @@ class Table:
     def columns(self) -> list[tuple[str, ...]]:
         return list(zip(*([self.headers] if self.headers else []), *self.rows))
 
-    def only(self, kept: Sequence[int]) -> "Table":
+    def only(self, kept: Sequence[int]) -> Table:
         return replace(
             self,
             rows=[[row[j] for j in kept] for row in self.rows],

@@ -18,15 +18,15 @@ class Basis:
     inverse_signs: Floats  # shifting back is the same expansion with some signs changed
 
     @staticmethod
-    def identity() -> "Basis":
+    def identity() -> Basis:
         return Basis(np.arange(0), np.arange(0), DoubleDouble.of(np.zeros(0)), np.zeros(0))
 
     @property
-    def transposed(self) -> "Basis":
+    def transposed(self) -> Basis:
         return replace(self, rows=self.columns, columns=self.rows)
 
     @property
-    def inverse(self) -> "Basis":
+    def inverse(self) -> Basis:
         return replace(self, values=self.values.scaled(self.inverse_signs))
 
     @property
@@ -34,18 +34,18 @@ class Basis:
         """Whether any coefficient but the intercept differs between φ and θ."""
         return bool(self.rows.any())
 
-    def without_intercept(self) -> "Basis":
+    def without_intercept(self) -> Basis:
         """Only a model with an intercept, which is term 0, has any entries."""
         return self._only(self.rows != 0)
 
-    def among(self, columns: Ints) -> "Basis":
+    def among(self, columns: Ints) -> Basis:
         """For these columns of X alone, renumbered in the order given."""
         part = self._only(np.isin(self.columns, columns) & np.isin(self.rows, columns))
         number = np.zeros(columns.max(initial=0) + 1, int)
         number[columns] = np.arange(len(columns))
         return replace(part, rows=number[part.rows], columns=number[part.columns])
 
-    def _only(self, kept: Mask) -> "Basis":
+    def _only(self, kept: Mask) -> Basis:
         return Basis(
             self.rows[kept], self.columns[kept], self.values[kept], self.inverse_signs[kept]
         )

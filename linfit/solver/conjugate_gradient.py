@@ -26,7 +26,7 @@ _ROUNDING_FLOOR = 1e-30  # of yᵀy: below it, steps wander along the flat direc
 
 @dataclass(frozen=True, kw_only=True)
 class ConjugateGradient(Descent):
-    def rule(self, terrain: Terrain) -> "_ConjugateDirections":
+    def rule(self, terrain: Terrain) -> _ConjugateDirections:
         return _ConjugateDirections(terrain)
 
 

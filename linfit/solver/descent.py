@@ -22,7 +22,7 @@ from linfit.solver.redundancy import least_penalty_move, without_redundant
 from linfit.system import progress
 from linfit.system.parallel import one_blas_thread
 
-Steps = Iterator[tuple[Floats, Floats]]  # the whole move in φ so far, and the residual there
+type Steps = Iterator[tuple[Floats, Floats]]  # the whole move in φ so far, and the residual there
 
 DEFAULT_ITERATIONS = 100_000
 DEFAULT_TOLERANCE = 1e-8
@@ -54,7 +54,7 @@ class Descent(ABC):
     preconditioned_columns: int = 0  # how many dense ones may be factorised beside many levels
 
     @abstractmethod
-    def rule(self, terrain: "Terrain") -> Rule: ...
+    def rule(self, terrain: Terrain) -> Rule: ...
 
     def solve(self, problem: Problem) -> Solution:
         if self.measured and not problem.factor.is_complete:

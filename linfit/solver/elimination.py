@@ -32,7 +32,7 @@ _BASELINE_SHARE = 1e-6  # of Σw: the intercept's rounding is judged as if the b
 class LevelFactor(Factor):
     """H⁻¹ = (DᵀD)⁻¹ + RRᵀ, where each column of R is a combination of the columns of X̃."""
 
-    levels: "LevelSolver"
+    levels: LevelSolver
     reduced: Problem  # on X̃ and ỹ
     rest: Ints  # the columns that it has
     phi: Floats  # the solution, before any refinement

@@ -20,7 +20,7 @@ from linfit.solver.descent import Descent, Steps, Terrain
 from linfit.solver.preconditioner import standardising
 from linfit.solver.problem import Problem, Trace
 
-LinearMap = Callable[[Floats], Floats]
+type LinearMap = Callable[[Floats], Floats]
 
 _LANCZOS_FROM = 10  # columns: ARPACK needs a few to work with
 _CURVATURE_TOLERANCE = 1e-6  # the bound on α is shown to three digits
@@ -31,7 +31,7 @@ class GradientDescent(Descent):
     alpha: float | None = None  # None is half of the largest rate that converges
     standardise: bool = True
 
-    def rule(self, terrain: Terrain) -> "_FixedRate":
+    def rule(self, terrain: Terrain) -> _FixedRate:
         return _FixedRate(terrain, self.alpha, self.standardise)
 
 

@@ -97,7 +97,7 @@ class LassoPath:
 
     def _solve(self, vector: Floats) -> Floats:
         root = self._root[: len(vector), : len(vector)]
-        return root @ (vector @ root)
+        return np.asarray(root @ (vector @ root))
 
     def _settle(self, multiple: float) -> None:
         """Go to the minimum over the kept terms."""
@@ -145,8 +145,9 @@ class LassoPath:
         mirror = root[index].copy()
         mirror[last] += np.copysign(np.linalg.norm(mirror), mirror[last])
         root -= np.outer(root @ mirror, 2 * mirror / (mirror @ mirror))
-        for array in root, self._rows, self._values, self._signs, self._kept:
+        for array in root, self._rows, self._values, self._signs:
             array[index] = array[last]
+        self._kept[index] = self._kept[last]
         self._kept.pop()
         self._values, self._signs = self._values[:last], self._signs[:last]
 

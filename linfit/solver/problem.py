@@ -21,7 +21,7 @@ from linfit.linalg.gram import CANCELLED, FullGram, Gram
 from linfit.solver.basis import Basis
 
 # "abandoned" is for a caller that can accumulate more precisely: see `Problem.is_provisional`.
-Status = Literal["solved", "converged", "not-converged", "diverged", "abandoned"]
+type Status = Literal["solved", "converged", "not-converged", "diverged", "abandoned"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Problem:
     unreduced: Floats | None = None  # the diagonal, before any levels were eliminated
 
     @staticmethod
-    def of_arrays(x: Floats, y: Floats, ridge: float = 0.0) -> "Problem":
+    def of_arrays(x: Floats, y: Floats, ridge: float = 0.0) -> Problem:
         """The problem for an (m, n) matrix whose first column is the ones."""
         columns, size = np.vstack([x.T, y]), x.shape[1]
         penalty = np.append(0, np.full(size - 1, ridge)) if ridge else None
@@ -70,7 +70,7 @@ class Problem:
         order = np.argsort(self.precedence, kind="stable")
         return factorise(self.among(order, self.gram.among(order))).restored(order)
 
-    def among(self, columns: Ints, gram: Gram) -> "Problem":
+    def among(self, columns: Ints, gram: Gram) -> Problem:
         """The problem on some columns alone, given their Gram matrix with the target."""
         return replace(
             self,

@@ -48,4 +48,6 @@ def reported_theta(problem: Problem, solution: Solution) -> Floats:
     sizes = np.sqrt(problem.gram.diagonal)
     noise = _NOISE * (sizes[-1] or abs(problem.offset) * sizes[0])  # a constant target shifts to 0
     is_noise = (np.abs(theta) * sizes[:-1] < noise) & (sizes[:-1] > 0)
-    return np.where(is_noise, 0.0, theta) + 0.0
+    theta = theta + 0.0  # a copy, in which −0 is 0
+    theta[is_noise] = 0
+    return theta

@@ -8,15 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from linfit.system.limits import cpu_limit
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _MOST_THREADS = 16  # past this the one thread that reads the bytes cannot keep up
 _RECYCLED_BYTES = 31 << 20
 _blas_lock = threading.Lock()
@@ -49,7 +46,9 @@ def one_blas_thread() -> Iterator[None]:
             _blas_limits.pop().restore_original_limits()
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Map on all cores, in order, with only a few items in memory at a time."""
     items = iter(items)
     opening = list(islice(items, 2))

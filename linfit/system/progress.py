@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 
-Watcher = Callable[[str, float | None], None]
+type Watcher = Callable[[str, float | None], None]
 
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 

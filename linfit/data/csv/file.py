@@ -60,8 +60,8 @@ class CsvFile:
         source: Source,
         options: ReadOptions,
         known: Collection[str] = (),
-        like: "CsvFile | None" = None,
-    ) -> "CsvFile":
+        like: CsvFile | None = None,
+    ) -> CsvFile:
         """Find the encoding and layout. A `known` column name marks the header.
 
         A file that begins just as one `like` it needs no second look.
@@ -104,7 +104,7 @@ class CsvFile:
         columns = read_cells(raw, range(len(self.titles)))
         return len(columns[0]), survey(columns, names_for(self.titles), self.options)
 
-    def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> "CsvFile":
+    def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> CsvFile:
         known = self.layout.totals
         if known.are_judged or not (whole or self._has_totals):
             return self

@@ -22,7 +22,7 @@ class Grid:
     width: int
 
     @staticmethod
-    def of(data: bytes, separator: str, rows: int, width: int) -> "Grid | None":
+    def of(data: bytes, separator: str, rows: int, width: int) -> Grid | None:
         """The grid, if the data is one. `rows` is its count of line feeds."""
         if b'"' in data or b"\r" in data or not data.endswith(b"\n"):
             return None

@@ -43,7 +43,7 @@ class Parser:
         raw.check_text()
         try:
             rows = self.carefully(raw) if raw.is_small_file else self.quickly(raw)
-        except (pa.ArrowInvalid, Untidy, DataError):  # only the careful way knows the true line
+        except pa.ArrowInvalid, Untidy, DataError:  # only the careful way knows the true line
             raw.is_plain = False
             rows = self.carefully(raw)
         count = len(rows) + rows.findings.excluded

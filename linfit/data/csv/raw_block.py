@@ -216,7 +216,7 @@ class RawBlock:
         mark = re.escape(self.layout.separator)
         has_number = matches(self.records.text, rf'(?:^|{mark})[ "$€£(-]*[.,]?[0-9]')
         for position in np.flatnonzero(~has_number[filled[:-1]])[: totals.LOOKED_AT].tolist():
-            record, below = filled[position : position + 2]
+            record, below = filled[position : position + 2].tolist()
             if not (self.is_row[record] and has_number[below:].any() and self.layout.has_values):
                 continue
             is_apart = record > 0 and self.records.blank[record - 1]
@@ -252,7 +252,7 @@ class RawBlock:
             yield counted(warning("total-row", message), len(found), self._quoted(found[0]))
         if self.says_total and len(sums := np.flatnonzero(self._subtotals)):
             message = "Left out {} of subtotals, whose numbers are the sums of the rows above."
-            yield counted(warning("total-row", message), len(sums), self._quoted(sums[0]))
+            yield counted(warning("total-row", message), len(sums), self._quoted(int(sums[0])))
         if found := self._fitted_totals:
             message = "Read {} labelled like a subtotal as data. If it is none, delete it."
             yield counted(warning("total-row", message), len(found), self._quoted(found[0]))

@@ -49,7 +49,8 @@ def is_quoted(data: bytes, separator: str, positions: Ints) -> Mask:
     toggles = np.isin(before, [_LF, _CR, ord(separator), _TAB if separator == SPACES else _LF])
     toggled = np.cumsum(toggles)
     inside = (toggled - np.maximum.accumulate(np.where(toggles, 0, toggled))) % 2 == 1
-    return np.append(False, inside)[np.searchsorted(runs - 1, positions)]
+    after_run: Mask = np.append(False, inside)
+    return after_run[np.searchsorted(runs - 1, positions)]
 
 
 def ends_in_quote(data: bytes, separator: str, starts_in_quote: bool = False) -> bool:

@@ -36,7 +36,7 @@ def judge_totals(blocks: Iterable[RawBlock], columns: Sequence[Column], known: T
         misses.update(raw.label(record) for record in raw.closing.totals)
         done, lines = 0, raw.origin.numbers(np.arange(len(records)))
         for row in np.flatnonzero(raw.labelled(totals.SUMMARY)[records]).tolist():
-            label = raw.label(records[row])
+            label = raw.label(int(records[row]))
             if misses[label] > max(_CLEARLY_DATA, 2 * len(sums.get(label, ()))):
                 continue
             running, done = running + np.nansum(table[:, done:row], axis=1), row + 1

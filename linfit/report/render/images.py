@@ -38,17 +38,17 @@ def check_can_save(path: Path) -> None:
     check_can_draw("--save-plot")
 
 
-def save(charts: Sequence["Chart"], path: Path) -> None:
+def save(charts: Sequence[Chart], path: Path) -> None:
     with replacing(path) as stream:
         _write(charts, stream, path.suffix[1:].lower())
 
 
-def as_svg(chart: "Chart") -> bytes:
+def as_svg(chart: Chart) -> bytes:
     _write([chart], stream := io.BytesIO(), "svg")
     return stream.getvalue()
 
 
-def _write(charts: Sequence["Chart"], stream: IO[bytes], format: str) -> None:
+def _write(charts: Sequence[Chart], stream: IO[bytes], format: str) -> None:
     os.environ.pop("MPLBACKEND", None)  # no window opens, and an absent one would fail the import
     from matplotlib import style
     from matplotlib.figure import Figure
@@ -63,7 +63,7 @@ def _write(charts: Sequence["Chart"], stream: IO[bytes], format: str) -> None:
         figure.savefig(stream, format=format, dpi=130)
 
 
-def _draw(axes: Any, chart: "Chart") -> None:
+def _draw(axes: Any, chart: Chart) -> None:
     drawn = [(_plot(axes, series), printable(series.label)) for series in chart.series]
     subtitle = textwrap.wrap(printable(chart.subtitle), 64)
     axes.set(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
@@ -93,7 +93,7 @@ def _draw(axes: Any, chart: "Chart") -> None:
     axes.grid(alpha=0.2)
 
 
-def _plot(axes: Any, series: "Series") -> Any:
+def _plot(axes: Any, series: Series) -> Any:
     colour = f"C{series.colour}"
     if series.style == "band":
         return axes.fill(series.x, series.y, color=colour, alpha=0.2, lw=0)[0]

@@ -17,7 +17,7 @@ _POINTS, _LINES = "ox+*#@%&", "*-=~:^'\""  # without colour, these tell the seri
 _HEIGHT = 15
 
 
-def show(charts: Sequence["Chart"], console: Console) -> None:
+def show(charts: Sequence[Chart], console: Console) -> None:
     safe = partial(shown, encoding=console.encoding)
     has_colour = bool(console.color_system) and not console.no_color
     has_dots = has_colour and console.encoding.startswith("utf")
@@ -42,7 +42,7 @@ def show(charts: Sequence["Chart"], console: Console) -> None:
 
 
 def _picture(
-    chart: "Chart", room: int, looks: list[tuple[str, str]], has_colour: bool, has_dots: bool
+    chart: Chart, room: int, looks: list[tuple[str, str]], has_colour: bool, has_dots: bool
 ) -> str:
     from uniplot import plot_to_string
 
@@ -66,7 +66,7 @@ def _picture(
     return picture
 
 
-def _look(series: "Series") -> tuple[str, str]:
+def _look(series: Series) -> tuple[str, str]:
     if series.style in ("guide", "band"):
         return "white", "."
     if series.style == "mark":
@@ -75,7 +75,7 @@ def _look(series: "Series") -> tuple[str, str]:
     return _COLOURS[series.colour % len(_COLOURS)], characters[series.colour % len(characters)]
 
 
-def _finite(series: "Series") -> tuple[Any, Any]:
+def _finite(series: Series) -> tuple[Any, Any]:
     import numpy as np
 
     is_finite = np.isfinite(series.x + series.y)

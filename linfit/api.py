@@ -71,9 +71,8 @@ def compare(
     """Solve by the normal equation, by conjugate gradient, and by the textbook rule at each α."""
     options = from_keywords(FitOptions, keywords, CompareKeywords)
     given = replace(options.solver, method="gd")  # so that a wide file's rows are kept for descent
-    textbook = [
-        replace(given, alpha=a) for a in np.atleast_1d(() if alpha is None else alpha).tolist()
-    ]
+    rates = np.atleast_1d(np.array(() if alpha is None else alpha, object)).tolist()
+    textbook = [replace(given, alpha=rate) for rate in rates]
     # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
     rules = [replace(given, no_scale=False), *(textbook or [given] * given.no_scale)]
     with _runner(data, options.reading, keywords.get("scheduler")) as runner:

@@ -7,19 +7,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from linfit.errors import UsageError
 
-Method = Literal["auto", "normal", "gd"]
-Missing = Literal["auto", "drop", "mean", "error"]
-ErrorKind = Literal["classic", "hc0", "hc1", "hc2", "hc3", "hac"]
-Interval = Literal["confidence", "prediction"]
-Options = TypeVar("Options")
+type Method = Literal["auto", "normal", "gd"]
+type Missing = Literal["auto", "drop", "mean", "error"]
+type ErrorKind = Literal["classic", "hc0", "hc1", "hc2", "hc3", "hac"]
+type Interval = Literal["confidence", "prediction"]
 
 MAX_DEGREE = 30
 _DEFAULT_FOLDS = 5
 _MOST_OUTLIERS = 10_000
+_DATE_FIELDS = frozenset("aAbBcdDefFGHIjmMpRSTuUVwWxXyYzZ")  # those of strptime
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -37,7 +37,9 @@ def require_unicode(name: str, value: object) -> None:
     )
 
 
-def from_keywords(kind: type[Options], keywords: Mapping[str, Any], schema: Any) -> Options:
+def from_keywords[Options](
+    kind: type[Options], keywords: Mapping[str, Any], schema: Any
+) -> Options:
     """Options from a caller's flat keywords, which must be among those of a TypedDict."""
     known = schema.__annotations__
     for name in keywords.keys() - known.keys():
@@ -81,13 +83,28 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(map(str, _several(value)))
 
 
-def _require_choice(name: str, value: object, kind: Any) -> None:
-    require(value in get_args(kind), f"--{name} takes {', '.join(get_args(kind))}.")
+def require_choice(name: str, value: object, kind: Any) -> None:
+    *others, last = choices = get_args(kind.__value__)
+    require(value in choices, f"--{name} takes {', '.join(others)} or {last}.")
 
 
 def _require_text(**values: object) -> None:
     for name, value in values.items():
         require(isinstance(value, str | None), f"--{name} takes text, such as a column's name.")
+
+
+def _require_date_format(text: str) -> None:
+    fields = re.findall("%(.?)", text.replace("%%", ""))
+    example = "An example is '%d/%m/%Y'."
+    for letter in fields:
+        require(letter in _DATE_FIELDS, f"--date-format has no field %{letter}. {example}")
+        require(fields.count(letter) == 1, f"--date-format has %{letter} twice. {example}")
+    require(fields, f"--date-format needs fields such as %d, %m and %Y. {example}")
+    require(
+        set(fields).isdisjoint("dembBjUWV") or not set(fields).isdisjoint("YyGcxDF"),
+        f"--date-format {text} has no year, so it cannot tell one date from another. Add the "
+        "year to the cells and %Y to the format, or use --categorical for the column.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +130,8 @@ class ReadOptions:
                 len(self.sep) == 1 and self.sep.isascii() and self.sep not in '"\r\n\0',
                 "--sep takes one ASCII character, or the word tab or space.",
             )
+        if self.date_format is not None:
+            _require_date_format(self.date_format)
         require(self.decimal in (None, ".", ","), "--decimal takes '.' or ','.")
         require(
             _within(self.skip_rows, 0, kind=Integral), "--skip-rows takes a whole number from 0."
@@ -121,7 +140,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 raise UsageError(
                     f"--encoding {self.encoding} is unknown. Try utf-8, cp1252 or utf-16."
                 ) from None
@@ -156,7 +175,7 @@ class ModelOptions:
             require(all("=" in pair for pair in _texts(given)), "--baseline takes COL=LEVEL.")
             given = dict(pair.split("=", 1) for pair in _texts(given))
         _normalise(self, baseline={str(name): str(level) for name, level in given.items()})
-        _require_choice("missing", self.missing, Missing)
+        require_choice("missing", self.missing, Missing)
         _require_text(weights=self.weights, where=self.where, formula=self.formula)
         require(
             self.degree == "auto" or _within(self.degree, 1, MAX_DEGREE, Integral),
@@ -211,9 +230,9 @@ class SolverOptions:
         starts = self.init.values() if isinstance(self.init, Mapping) else self.init or ()
         require(
             all(value is not None and _within(value, -1e100, 1e100) for value in starts),
-            "--init takes one number for each term, of size below 1e100.",
+            "--init takes one number for each term, as in --init=-1,2, each of size below 1e100.",
         )
-        _require_choice("method", self.method, Method)
+        require_choice("method", self.method, Method)
         require(_within(self.alpha, 1e-300), "--alpha takes a number above 0, such as 0.1.")
         require(_within(self.tol, 0, 1), "--tol takes a number from 0 to 1, such as 1e-6.")
         require(
@@ -253,7 +272,7 @@ class InferenceOptions:
         require(_within(self.lags, 0, kind=Integral), "--lags takes a whole number from 0.")
         require(self.lags is None or self.se == "hac", "--lags belongs to --se hac. Add that.")
         _normalise(self, lags=self.lags and int(self.lags))
-        _require_choice("se", self.se, ErrorKind)
+        require_choice("se", self.se, ErrorKind)
         require(_within(self.cv, 2, kind=Integral), "--cv takes a whole number of folds from 2.")
         _normalise(self, cv=self.cv and int(self.cv))  # perhaps numpy's, and bound for JSON
 
@@ -332,7 +351,7 @@ class PredictOptions:
         if self.keep is not None:
             _normalise(self, keep=tuple(filter(None, _texts(self.keep))))
         if self.interval is not None:
-            _require_choice("interval", self.interval, Interval)
+            require_choice("interval", self.interval, Interval)
         _require_text(name=self.name, where=self.where)
         require(not (self.inverse and self.residuals), "Give --inverse or --residuals, not both.")
         _require_level(self.level)

@@ -20,7 +20,7 @@ def reference():
         panels = {}
         for option in (p for p in command.params if p.param_type_name == "option"):
             flags = ", ".join([*option.opts, *option.secondary_opts])
-            row = f"| `{f'{flags} {option.metavar}'.strip()}` | {option.help} |"
+            row = f"| `{f'{flags} {option.metavar or ""}'.strip()}` | {option.help} |"
             panels.setdefault(option.rich_help_panel, []).append(row)
         for panel, rows in panels.items():
             first = shown.setdefault(tuple(rows), name)

@@ -26,11 +26,11 @@ def compare(files: Files = None, **options: Any) -> None:
 
     With no data, time both on generated data, to show where descent overtakes on this machine.
     """
-    format: Format = options.pop("format") or "table"
-    plotting = Plotting(options.pop("plot"), options.pop("save_plot"))
+    format: Format = options.pop("format", "table")
+    plotting = Plotting(options.pop("plot", False), options.pop("save_plot", None))
     plotting.check(files or ["-"], format)
-    strict, sweep = options.pop("strict"), options.pop("sweep")
-    needs_data = any(value not in (None, False, "auto") for value in options.values())
+    strict, sweep = options.pop("strict", False), options.pop("sweep", False)
+    needs_data = bool(options)
     if sweep or (not files and nothing_piped()):
         require(
             not (files or needs_data),
@@ -49,7 +49,7 @@ def compare(files: Files = None, **options: Any) -> None:
     from linfit.report.descent_charts import comparison_charts
 
     inputs: list[Any] = data_files(files, EXAMPLES[0])
-    if options["scheduler"] is None and not os.path.isdir(inputs[0]):
+    if "scheduler" not in options and not os.path.isdir(inputs[0]):
         inputs[0] = Source.of(inputs[0])  # a pipe can be looked at only through this
     if isinstance(inputs[0], Source) and holds_model(inputs[0]):
         require(
@@ -59,7 +59,7 @@ def compare(files: Files = None, **options: Any) -> None:
         notices = _saved(inputs, format)
     else:
         with showing_progress():
-            result = api.compare(inputs, plot=plotting.wanted, **shared.given(options))
+            result = api.compare(inputs, plot=plotting.wanted, **options)
         plotting.show(comparison_document(result), format, lambda: comparison_charts(result))
         notices = result.notices
     if strict:

@@ -35,14 +35,17 @@ EXAMPLES = (
     shared.PLOTS,
 )
 def fit(files: Files = None, **options: Any) -> None:
-    """Fit a linear regression, and report the coefficients, the cost and any warnings."""
+    """Fit a linear regression, and report the coefficients, the cost and any warnings.
+
+    FILE is CSV, a workbook, Parquet, or a folder of them. With none, standard input is read.
+    """
     inputs = data_files(files, EXAMPLES[0])
-    output: Path | None = options.pop("output")
-    format: Format = options.pop("format") or "table"
-    plotting = Plotting(options.pop("plot"), options.pop("save_plot"))
+    output: Path | None = options.pop("output", None)
+    format: Format = options.pop("format", "table")
+    plotting = Plotting(options.pop("plot", False), options.pop("save_plot", None))
     plotting.check(inputs, format)
     require(
-        format != "csv" or not (options["anova"] and options["outliers"]),
+        format != "csv" or not options.keys() >= {"anova", "outliers"},
         "CSV holds one table. Give --anova or --outliers, or use --format json for both.",
     )
     if output:
@@ -56,7 +59,7 @@ def fit(files: Files = None, **options: Any) -> None:
 
     try:
         with showing_progress():
-            model = api.fit(inputs, plot=plotting.wanted, **shared.given(options))
+            model = api.fit(inputs, plot=plotting.wanted, **options)
     except NoAnswer as failure:
         from linfit.fitting.landscape import Diverged
         from linfit.report.descent_charts import descent_charts

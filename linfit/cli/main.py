@@ -13,12 +13,13 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import linfit
-from linfit.cli import compare, fit, predict
+from linfit.cli import compare, fit, help, predict
 from linfit.cli.streams import tell
 from linfit.errors import LinfitError, LinfitWarning
 from linfit.system.writing import is_closed_pipe
 
 app = typer.Typer(
+    cls=help.Group,
     help="Fit linear regressions to CSV files.",
     epilog=f"Start with: {fit.EXAMPLES[0]}",
     no_args_is_help=True,
@@ -71,7 +72,9 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 
 for _module, _command in (fit, fit.fit), (predict, predict.predict), (compare, compare.compare):
-    app.command(epilog="\n\n".join(["Examples:", *_module.EXAMPLES]))(_with_status(_command))
+    app.command(cls=help.Command, epilog="\n\n".join(["Examples:", *_module.EXAMPLES]))(
+        _with_status(_command)
+    )
 
 
 def run() -> None:

@@ -1,50 +1,113 @@
-"""The options that commands share, declared once. Their names are those of the Python API."""
+"""The options that commands share, declared once. Their names are those of the Python API.
+
+Typer hands every value over as text, and `Option.parsed` converts it. So each complaint about a
+value is in linfit's own words, and a second value for an option that takes one is refused.
+"""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
-from linfit.errors import UsageError
-from linfit.options import ErrorKind, Interval, Method, Missing, require
+from linfit.options import ErrorKind, Interval, Method, Missing, require, require_choice
 
-Format = Literal["table", "json", "csv", "markdown", "html", "latex"]
-Group = dict[str, inspect.Parameter]
+type Format = Literal["table", "json", "csv", "markdown", "html", "latex"]
 
 
-def _option(kind: Any, flags: str, text: str, default: Any = None, **more: Any) -> tuple[Any, ...]:
-    """`flags` may end in the name of the option's value, as in `--target -y COL`."""
-    *names, last = flags.split()
-    names, metavar = (names, last) if not last.startswith("-") else ([*names, last], " ")
-    return kind, names, default, {"help": text, "metavar": metavar, **more}
+@dataclass(frozen=True)
+class Option:
+    flags: str  # then the name of its value, if it takes one, as in `--target -y COL`
+    help: str
+    convert: Callable[[str], Any] = str
+    repeats: bool = False
+    choices: Any = None  # a Literal type
+    panel: str = ""
 
+    @property
+    def takes_value(self) -> bool:
+        return not self.flags.split()[-1].startswith("-")
 
-def _group(panel: str, **options: tuple[Any, ...]) -> Group:
-    return {
-        name: inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=default,
-            annotation=Annotated[kind, typer.Option(*flags, rich_help_panel=panel, **settings)],
+    def parameter(self, name: str) -> inspect.Parameter:
+        """The option as Typer expects to find it in a command's signature."""
+        flags = self.flags.split()
+        metavar = flags.pop() if self.takes_value else None
+        words = get_args(self.choices.__value__) if self.choices else ()
+        option = typer.Option(
+            *flags,
+            help=self.help,
+            metavar=metavar,
+            rich_help_panel=self.panel,
+            autocompletion=(lambda: list(words)) if words else None,
         )
-        for name, (kind, flags, default, settings) in options.items()
-    }
+        kind: Any = list[str] | None if self.takes_value else bool | None
+        return inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
+        )
+
+    def parsed(self, given: Any) -> Any:
+        if not self.takes_value:
+            return given
+        flag = self.flags.split()[0]
+        require(
+            self.repeats or len(given) == 1,
+            f"{flag} takes one value, and was given {' and '.join(given)}. Keep one.",
+        )
+        if self.choices:
+            require_choice(flag.removeprefix("--"), given[0], self.choices)
+        values = []
+        for text in given:
+            with suppress(ValueError):  # it then stays text, which the option's own check refuses
+                text = self.convert(text)
+            values.append(text)
+        return values if self.repeats else values[0]
 
 
-def takes[Command: Callable[..., None]](*groups: Group) -> Callable[[Command], Command]:
-    """Show Typer these options in place of a command's `**options`."""
+type Group = Mapping[str, Option]
 
-    def declare(command: Command) -> Command:
+
+def _group(panel: str, **options: Option) -> Group:
+    return {name: replace(option, panel=panel) for name, option in options.items()}
+
+
+def takes(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show Typer these options in place of a command's `**options`, which gets those given."""
+    options = {name: option for group in groups for name, option in group.items()}
+
+    def declare(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def parsing(**given: Any) -> None:
+            values = {
+                name: options[name].parsed(value) if name in options else value
+                for name, value in given.items()
+                if value is not None
+            }
+            if conditions := values.get("where"):
+                values["where"] = _all_of(conditions)
+            if values.pop("no_header", False):
+                require("header" not in values, "Give --header or --no-header, not both.")
+                values["header"] = False
+            command(**values)
+
         own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        parameters = [*own, *(parameter for group in groups for parameter in group.values())]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {p.name: p.annotation for p in parameters}
-        return command
+        parameters = [*own, *(option.parameter(name) for name, option in options.items())]
+        vars(parsing)["__signature__"] = inspect.Signature(parameters)
+        parsing.__annotations__ = {p.name: p.annotation for p in parameters}
+        return parsing
 
     return declare
+
+
+def _all_of(conditions: Sequence[str]) -> str:
+    return " and ".join(f"({text})" for text in conditions) if conditions[1:] else conditions[0]
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(value) for value in text.split(",")]
 
 
 _EXTENSIONS = {
@@ -71,129 +134,113 @@ def check_extension(path: Path, format: str) -> None:
     )
 
 
-def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that the user set, with those that Typer leaves as text converted."""
-    result = {name: value for name, value in options.items() if value is not None}
-    if conditions := result.get("where"):
-        result["where"] = (
-            " and ".join(f"({c})" for c in conditions) if conditions[1:] else conditions[0]
-        )
-    for name in result.keys() & {"target", "formula"}:
-        require(len(result[name]) == 1, f"--{name} was given twice. A fit has one target.")
-        result[name] = result[name][0]
-    for name, kind in ("ridge", float), ("lasso", float), ("degree", int):
-        with suppress(KeyError, ValueError):  # auto stays text, and the options refuse other text
-            result[name] = kind(result[name])
-    try:
-        if "init" in result:
-            result["init"] = [float(value) for value in result["init"].split(",")]
-    except ValueError:
-        raise UsageError("--init takes numbers with commas between, as in --init=-1,2.") from None
-    return result
-
-
-Text, Texts, Whole, Real, File = str | None, list[str] | None, int | None, float | None, Path | None
-Files = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="FILE", help="CSV, workbook or Parquet. With none, standard input."),
-]
+Files = Annotated[list[str] | None, typer.Argument(metavar="FILE", hidden=True)]
 
 MODEL = _group(
     "Choosing the model",
-    target=_option(Texts, "--target -y COL", "The column to predict. Default: the last."),
-    features=_option(Texts, "--features -x A,B", "The columns to predict from. Default: the rest."),
-    drop=_option(Texts, "--drop A,B", "Columns to leave out."),
-    categorical=_option(Texts, "--categorical A,B", "Columns to treat as categories."),
-    degree=_option(Text, "--degree N", "Fit powers 1 to N of each numeric feature, or auto."),
-    formula=_option(Texts, "--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
-    baseline=_option(Texts, "--baseline COL=LEVEL", "A category's reference level. Repeatable."),
-    no_intercept=_option(bool, "--no-intercept", "Fit through the origin.", False),
-    weights=_option(Text, "--weights COL", "A column of weights, or arithmetic such as 1/sd^2."),
-    ridge=_option(Text, "--ridge NUMBER", "The ridge penalty, or auto to cross-validate it."),
-    standardize=_option(
-        bool, "--standardize", "Penalise at unit variance, or show θ per SD.", False
+    target=Option("--target -y COL", "The column to predict. Default: the last."),
+    features=Option(
+        "--features -x A,B", "The columns to predict from. Default: the rest.", repeats=True
     ),
-    missing=_option(
-        Missing, "--missing HOW", "For missing values: auto, drop, mean or error.", "auto"
+    drop=Option("--drop A,B", "Columns to leave out.", repeats=True),
+    categorical=Option("--categorical A,B", "Columns to treat as categories.", repeats=True),
+    degree=Option("--degree N", "Fit powers 1 to N of each numeric feature, or auto.", int),
+    formula=Option("--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
+    baseline=Option(
+        "--baseline COL=LEVEL", "A category's reference level. Repeatable.", repeats=True
+    ),
+    no_intercept=Option("--no-intercept", "Fit through the origin."),
+    weights=Option("--weights COL", "A column of weights, or arithmetic such as 1/sd^2."),
+    ridge=Option("--ridge NUMBER", "The ridge penalty, or auto to cross-validate it.", float),
+    standardize=Option("--standardize", "Penalise at unit variance, or show θ per SD."),
+    missing=Option(
+        "--missing HOW", "For missing values: auto (default), drop, mean or error.", choices=Missing
     ),
 )
 FIT_MODEL = _group(
     "Choosing the model",
-    lasso=_option(Text, "--lasso NUMBER", "The lasso penalty, which drops features; or auto."),
-    by=_option(Texts, "--by A,B", "Fit each group of rows on its own."),
-    absorb=_option(Texts, "--absorb A,B", "Fixed effects: categories to fit, but not to list."),
+    lasso=Option("--lasso NUMBER", "The lasso penalty, which drops features; or auto.", float),
+    by=Option("--by A,B", "Fit each group of rows on its own.", repeats=True),
+    absorb=Option(
+        "--absorb A,B", "Fixed effects: categories to fit, but not to list.", repeats=True
+    ),
 )
 _DESCENT = {
-    "no_scale": _option(bool, "--no-scale", "Textbook descent on the features as they are.", False),
-    "init": _option(Text, "--init T0,T1", "Where descent starts. Default: zeros."),
-    "iterations": _option(Whole, "--iterations N", "Stop after N steps. Default: 100,000."),
-    "tol": _option(Real, "--tol T", "How near the minimum counts as converged. Default: 1e-8."),
-    "scheduler": _option(Text, "--scheduler ADDRESS", "Run on a Dask cluster; local starts one."),
+    "no_scale": Option("--no-scale", "Textbook descent on the features as they are."),
+    "init": Option("--init T0,T1", "Where descent starts. Default: zeros.", _numbers),
+    "iterations": Option("--iterations N", "Stop after N steps. Default: 100,000.", int),
+    "tol": Option("--tol T", "How near the minimum counts as converged. Default: 1e-8.", float),
+    "scheduler": Option("--scheduler ADDRESS", "Run on a Dask cluster; local starts one."),
 }
 SOLVING = _group(
     "Solving",
-    method=_option(Method, "--method NAME", "auto, normal (equation) or gd (descent).", "auto"),
-    alpha=_option(Real, "--alpha RATE", "Use textbook descent at this learning rate."),
+    method=Option(
+        "--method NAME", "auto (default), normal (equation) or gd (descent).", choices=Method
+    ),
+    alpha=Option("--alpha RATE", "Use textbook descent at this learning rate.", float),
     **_DESCENT,
 )
 COMPARING = _group(
     "Solving",
-    alpha=_option(
-        list[float] | None, "--alpha RATE", "Add textbook descent at this rate. Repeatable."
+    alpha=Option(
+        "--alpha RATE", "Add textbook descent at this rate. Repeatable.", float, repeats=True
     ),
-    sweep=_option(bool, "--sweep", "Time both methods on generated data of growing width.", False),
+    sweep=Option("--sweep", "Time both methods on generated data of growing width."),
     **_DESCENT,
 )
 JUDGING = _group(
     "Judging the fit",
-    se=_option(
-        ErrorKind, "--se KIND", "Standard errors: classic, robust hc0 to hc3, or hac.", "classic"
+    se=Option(
+        "--se KIND", "Standard errors: classic (default), hc0 to hc3, or hac.", choices=ErrorKind
     ),
-    lags=_option(Whole, "--lags L", "For --se hac: how many rows apart errors may correlate."),
-    cluster=_option(Texts, "--cluster A,B", "Cluster the standard errors by one column or two."),
-    level=_option(float, "--level P", "The coverage of θ's limits.", 0.95),
-    cv=_option(Whole, "--cv K", "Cross-validate with K folds."),
-    anova=_option(bool, "--anova", "Test each term as a whole.", False),
-    outliers=_option(Whole, "--outliers N", "List the N rows that sway the fit most."),
+    lags=Option("--lags L", "For --se hac: how many rows apart errors may correlate.", int),
+    cluster=Option(
+        "--cluster A,B", "Cluster the standard errors by one column or two.", repeats=True
+    ),
+    level=Option("--level P", "The coverage of θ's limits. Default: 0.95.", float),
+    cv=Option("--cv K", "Cross-validate with K folds.", int),
+    anova=Option("--anova", "Test each term as a whole."),
+    outliers=Option("--outliers N", "List the N rows that sway the fit most.", int),
 )
 PREDICTING = _group(
     "Predicting",
-    at=_option(Texts, "--at NAME=VALUE", "Predict one row given here. Repeatable."),
-    interval=_option(Interval | None, "--interval KIND", "Add confidence or prediction limits."),
-    level=_option(float, "--level P", "The limits' coverage.", 0.95),
-    residuals=_option(bool, "--residuals", "Add the target less the prediction.", False),
-    inverse=_option(bool, "--inverse", "Predict the one feature from the target.", False),
-    notes=_option(bool, "--notes", "Add a column with each row's causes for doubt.", False),
-    keep=_option(Texts, "--keep A,B", "Pass only these columns through; '' for none."),
-    name=_option(Text, "--name NAME", "The name of the prediction's column."),
-    score=_option(bool, "--score", "Instead of rows, errors against the file's target.", False),
+    at=Option("--at NAME=VALUE", "Predict one row given here. Repeatable.", repeats=True),
+    interval=Option("--interval KIND", "Add confidence or prediction limits.", choices=Interval),
+    level=Option("--level P", "The limits' coverage. Default: 0.95.", float),
+    residuals=Option("--residuals", "Add the target less the prediction."),
+    inverse=Option("--inverse", "Predict the one feature from the target."),
+    notes=Option("--notes", "Add a column with each row's causes for doubt."),
+    keep=Option("--keep A,B", "Pass only these columns through; '' for none.", repeats=True),
+    name=Option("--name NAME", "The name of the prediction's column."),
+    score=Option("--score", "Instead of rows, errors against the file's target."),
 )
 READING = _group(
     "Reading (worked out unless given)",
-    where=_option(
-        Texts, "--where TEXT", """Only the rows where, say, 'age < 30 and city == "Oslo"'."""
+    where=Option(
+        "--where TEXT", """Only the rows where, say, 'age < 30 and city == "Oslo"'.""", repeats=True
     ),
-    sheet=_option(Text, "--sheet NAME", "A workbook's sheet, by name or position."),
-    sep=_option(Text, "--sep CHAR", "The separator: a character, tab or space."),
-    skip_rows=_option(Whole, "--skip-rows N", "Lines above the table."),
-    rows=_option(Whole, "--rows N", "Read only the first N data rows of each file."),
-    header=_option(bool | None, "--header/--no-header", "Whether the first row holds names."),
-    encoding=_option(Text, "--encoding NAME", "Such as utf-8, cp1252 or shift_jis."),
-    decimal=_option(Text, "--decimal MARK", "The decimal mark: '.' or ','."),
-    date_format=_option(Text, "--date-format FORMAT", "Such as '%d/%m/%Y'."),
-    na=_option(Texts, "--na TEXT", "Another way of writing a missing value. Repeatable."),
+    sheet=Option("--sheet NAME", "A workbook's sheet, by name or position."),
+    sep=Option("--sep CHAR", "The separator: a character, tab or space."),
+    skip_rows=Option("--skip-rows N", "Lines above the table.", int),
+    rows=Option("--rows N", "Read only the first N data rows of each file.", int),
+    header=Option("--header", "The first row holds names."),
+    no_header=Option("--no-header", "The first row is data."),
+    encoding=Option("--encoding NAME", "Such as utf-8, cp1252 or shift_jis."),
+    decimal=Option("--decimal MARK", "The decimal mark: '.' or ','."),
+    date_format=Option("--date-format FORMAT", "Such as '%d/%m/%Y'."),
+    na=Option("--na TEXT", "Another way of writing a missing value. Repeatable.", repeats=True),
 )
 OUTPUT = _group(
     "Output",
-    format=_option(Format | None, "--format NAME", "table, json, csv, markdown, html or latex."),
-    strict=_option(bool, "--strict", "Fail with status 3 on any warning.", False),
+    format=Option("--format NAME", "table, json, csv, markdown, html or latex.", choices=Format),
+    strict=Option("--strict", "Fail with status 3 on any warning."),
 )
 PLOTS = _group(
     "Output",
-    plot=_option(bool, "--plot", "Draw plots in the terminal, or in the HTML.", False),
-    save_plot=_option(File, "--save-plot FILE", "Save the plots as PNG, SVG or PDF."),
+    plot=Option("--plot", "Draw plots in the terminal, or in the HTML."),
+    save_plot=Option("--save-plot FILE", "Save the plots as PNG, SVG or PDF.", Path),
 )
-SAVE_MODEL = _group("Output", output=_option(File, "--output -o FILE", "Save the model as JSON."))
+SAVE_MODEL = _group("Output", output=Option("--output -o FILE", "Save the model as JSON.", Path))
 SAVE_ROWS = _group(
-    "Output", output=_option(File, "--output -o FILE", "Write here, not to the screen.")
+    "Output", output=Option("--output -o FILE", "Write here, not to the screen.", Path)
 )

@@ -40,18 +40,21 @@ EXAMPLES = (
     "linfit predict model.json --at size=1650 --at bedrooms=3 --interval prediction",
     "linfit fit houses.csv --format json | linfit predict - new.csv",
 )
-ModelFile = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A saved model, or - for standard input.")
-]
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", hidden=True)]
 
 
 @shared.takes(shared.PREDICTING, shared.READING, shared.SAVE_ROWS, shared.OUTPUT)
 def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
-    """Append a prediction to each row of new data."""
-    at, scoring = options.pop("at"), options.pop("score")
-    output: Path | None = options.pop("output")
+    """Append a prediction to each row of new data.
+
+    MODEL is a saved model, or - for standard input. With no FILE, standard input is read.
+    """
+    at, scoring = options.pop("at", None), options.pop("score", False)
+    output: Path | None = options.pop("output", None)
     format: Format = (
-        options.pop("format") or shared.format_for(output) or ("table" if at or scoring else "csv")
+        options.pop("format", None)
+        or shared.format_for(output)
+        or ("table" if at or scoring else "csv")
     )
     require(not (at and files), "Give --at or files, not both.")
     require(model_file != "-" or not nothing_piped(), f"Pipe a model in, as in: {EXAMPLES[2]}")
@@ -72,7 +75,7 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
     if at:
         options |= {"sep": ",", "header": True, "skip_rows": 0}
     data: list[Any] = [_typed_row(model, at)] if at else inputs
-    given = from_keywords(PredictOptions, shared.given(options), PredictKeywords)
+    given = from_keywords(PredictOptions, options, PredictKeywords)
     with ExitStack() as stack:
         stack.enter_context(_without_lines() if at else nullcontext())
         prediction = model.stream(data, given, scoring)
@@ -86,7 +89,7 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
             (_score if scoring else _rows)(prediction, format)
         sys.stdout.flush()
         tell_notices(prediction.notices())
-        if options["strict"]:
+        if given.strict:
             enforce(prediction.notices())
 
 

@@ -198,8 +198,9 @@ def _by_pandas(cells: Texts, form: str) -> Floats:
         return np.asarray((3600 * hours + 60 * minutes + seconds) / 86_400)
     try:
         stamps = pd.to_datetime(np.asarray(cells), format=form, errors="coerce", utc=True)
-    except (ValueError, re.error) as error:
-        raise UsageError(f"--date-format: {error}. An example is '%d/%m/%Y'.") from None
+    except ValueError, re.error:
+        problem = f"The fields of --date-format {form} do not make a date together"
+        raise UsageError(f"{problem}. An example is '%d/%m/%Y'.") from None
     if is_clock(form):
         return np.asarray((stamps - stamps.normalize()) / pd.Timedelta(days=1))
     return days_since_1970(stamps)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 
@@ -103,3 +104,31 @@ def test_only_what_is_used_is_imported(shell, arguments, absent):
 def test_completion(shell):
     command = "_LINFIT_COMPLETE=complete_bash COMP_WORDS='linfit fit --method ' COMP_CWORD=3 linfit"
     assert shell(command).stdout.split() == ["auto", "normal", "gd"]
+
+
+@pytest.mark.parametrize("command", ["", "fit", "predict", "compare"])
+def test_help_names_no_python_type(shell, command):
+    assert not re.search(
+        r"<(bool|list|str|int|float|path)|[{}]", shell(f"linfit {command} -h").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("option", "complaint"),
+    [
+        ("--cv x", "--cv takes a whole number of folds from 2."),
+        ("--cv 2.5", "--cv takes a whole number of folds from 2."),
+        ("--level high", "--level takes a number between 0 and 1, such as 0.95."),
+        ("--method foo", "--method takes auto, normal or gd."),
+        ("--format xml", "--format takes table, json, csv, markdown, html or latex."),
+        ("--init a,b", "--init takes one number for each term, as in --init=-1,2"),
+        ("--date-format %d/%m", "--date-format %d/%m has no year"),
+        ("--date-format %Q", "--date-format has no field %Q."),
+        ("--date-format %Y%Y", "--date-format has %Y twice."),
+        ("--ridge 1 --ridge 100", "--ridge takes one value, and was given 1 and 100."),
+        ("-o a.json -o b.json", "--output takes one value"),
+    ],
+)
+def test_a_bad_value_is_refused_in_our_own_words(shell, option, complaint):
+    done = shell(f"linfit fit sample_data/houses.csv {option}", status=2)
+    assert done.stderr.startswith(f"error: {complaint}")

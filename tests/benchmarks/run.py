@@ -20,6 +20,8 @@ from tests.benchmarks.timing import best_call, best_of, run
 PEERS = f"python {Path(__file__).with_name('peers.py')}"
 MODEL, OURS, THEIRS = (data.FOLDER / name for name in ("model.json", "ours.out", "theirs.out"))
 R_PEERS = f"Rscript {Path(__file__).with_name('peers.R')}"
+OLDER_PYTHON = data.FOLDER / "peers/bin/python"  # `make bench` sets it up, on Python 3.14
+OLDER_PEERS = "glum", "pyfixest"
 HAS_R = shutil.which("Rscript") is not None
 FIXEST = "fixest" if HAS_R else "pyfixest"
 WORKLOADS = {  # linfit's options, and the peers with any arguments
@@ -40,6 +42,8 @@ WORKLOADS = {  # linfit's options, and the peers with any arguments
 def peer_command(peer, path):
     name, *arguments = peer.split()
     script = R_PEERS if name in ("fixest", "data.table", "glmnet") else PEERS
+    if name in OLDER_PEERS:
+        script = script.replace("python", str(OLDER_PYTHON), 1)
     return " ".join([script, name, str(path), *arguments])
 
 
@@ -61,6 +65,10 @@ def report(name, results):
 
 def workload(name):
     options, peers = WORKLOADS[name]
+    if not OLDER_PYTHON.exists():
+        for peer in (peer for peer in peers if peer.startswith(OLDER_PEERS)):
+            row(name, "", peer, "not timed: it needs Python 3.14", "")
+        peers = [peer for peer in peers if not peer.startswith(OLDER_PEERS)]
     path = data.file("million" if name == "absorb" else name)
     fit = f"linfit fit {path} {options}"
     results = best_of({"linfit": fit} | {peer: peer_command(peer, path) for peer in peers})

@@ -1,15 +1,13 @@
 """The command's entry point."""
 
 from linfit.system.signals import exit_on_signals
+lazy from linfit.cli.main import run
+lazy from linfit.cli.startup import tune_process
 
 
 def main() -> None:
     exit_on_signals()  # before the imports, which take long enough to be interrupted
-    from linfit.cli.startup import tune_process
-
     tune_process()
-    from linfit.cli.main import run
-
     run()
 
 

@@ -15,17 +15,19 @@ from linfit.data.columns import unique_names
 from linfit.data.formats import open_dataset, sources_of
 from linfit.data.source import Source
 from linfit.errors import UsageError
-from linfit.fitting import comparison
 from linfit.fitting import fit as fitting
-from linfit.fitting.comparison import Comparison
-from linfit.fitting.sweep import sweep
 from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names
 from linfit.model import file
-from linfit.model.grouped import GroupedModel, Members
 from linfit.model.model import Data, Model, Path
-from linfit.model.side_by_side import ModelComparison, side_by_side
 from linfit.notices import pass_on
 from linfit.options import FitOptions, ReadOptions, from_keywords, require
+lazy from linfit.accumulate.dask import connect
+lazy from linfit.fitting import comparison
+lazy from linfit.fitting.comparison import Comparison
+lazy from linfit.fitting.groups import fit_groups
+lazy from linfit.fitting.sweep import sweep
+lazy from linfit.model.grouped import GroupedModel, Members
+lazy from linfit.model.side_by_side import ModelComparison, side_by_side
 
 __all__ = [
     "Comparison",
@@ -54,13 +56,7 @@ def fit(
     """
     options = from_keywords(FitOptions, {**keywords, "by": by}, GroupKeywords)
     with _runner(data, options.reading, keywords.get("scheduler")) as runner:
-        model: Model | GroupedModel
-        if options.model.by:
-            from linfit.fitting.groups import fit_groups
-
-            model = fit_groups(runner, options)
-        else:
-            model = fitting.fit(runner, options)
+        model = (fit_groups if options.model.by else fitting.fit)(runner, options)
     pass_on(model.notices)
     return model
 
@@ -121,13 +117,13 @@ def _runner(data: Data, options: ReadOptions, scheduler: Any) -> Iterator[Runner
     places = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
     require(places, "No data was given.")
     try:
-        from linfit.accumulate.dask import connect
+        cluster = connect(scheduler, [_shared_path(place) for place in places], options, clock)
     except ImportError as error:
         raise UsageError(
             f"--scheduler needs Dask ({error}). In linfit's folder, run: pip install '.[cluster]'"
         ) from None
-    with connect(scheduler, [_shared_path(place) for place in places], options, clock) as cluster:
-        yield cluster
+    with cluster as runner:
+        yield runner
 
 
 def _shared_path(place: Any) -> str:

@@ -4,7 +4,7 @@ import codecs
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -93,6 +93,13 @@ def _require_text(**values: object) -> None:
         require(isinstance(value, str | None), f"--{name} takes text, such as a column's name.")
 
 
+def _require_level(level: float) -> None:
+    require(
+        _within(level, 0, 1) and 0 < level < 1,
+        "--level takes a number between 0 and 1, such as 0.95.",
+    )
+
+
 def _require_date_format(text: str) -> None:
     fields = re.findall("%(.?)", text.replace("%%", ""))
     example = "An example is '%d/%m/%Y'."
@@ -161,7 +168,7 @@ class ModelOptions:
     weights: str | None = None
     missing: Missing = "auto"
     where: str | None = None
-    baseline: Mapping[str, str] = field(default_factory=dict)
+    baseline: Mapping[str, str] = frozendict()
     by: Sequence[str] = ()
     absorb: Sequence[str] = ()
     cluster: Sequence[str] = ()
@@ -281,11 +288,11 @@ class InferenceOptions:
 class FitOptions:
     """What `fit` and `compare` take. Each field mirrors the option of the same name."""
 
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    model: ModelOptions = field(default_factory=ModelOptions)
-    penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
-    solver: SolverOptions = field(default_factory=SolverOptions)
-    inference: InferenceOptions = field(default_factory=InferenceOptions)
+    reading: ReadOptions = ReadOptions()
+    model: ModelOptions = ModelOptions()
+    penalty: PenaltyOptions = PenaltyOptions()
+    solver: SolverOptions = SolverOptions()
+    inference: InferenceOptions = InferenceOptions()
     plot: bool = False  # keep a sample of rows to draw
     strict: bool = False
 
@@ -336,7 +343,7 @@ class FitOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions:
-    reading: ReadOptions = field(default_factory=ReadOptions)
+    reading: ReadOptions = ReadOptions()
     where: str | None = None
     inverse: bool = False
     residuals: bool = False
@@ -355,10 +362,3 @@ class PredictOptions:
         _require_text(name=self.name, where=self.where)
         require(not (self.inverse and self.residuals), "Give --inverse or --residuals, not both.")
         _require_level(self.level)
-
-
-def _require_level(level: float) -> None:
-    require(
-        _within(level, 0, 1) and 0 < level < 1,
-        "--level takes a number between 0 and 1, such as 0.95.",
-    )

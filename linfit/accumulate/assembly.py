@@ -6,6 +6,7 @@ from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import coo_array
 
 from linfit.accumulate.cross_products import CrossProducts, add_repeats
 from linfit.arrays import Floats, Ints
@@ -91,8 +92,6 @@ class Assembly:
         return [np.where(at < 0, -1, at - run.start).astype(np.int32) for at, run in pairs]
 
     def _cross(self, a: int, b: int) -> Any:
-        from scipy.sparse import coo_array
-
         cross, within = self.products.crosses[a, b], self._within_terms
         rows, columns = within[a][cross.first], within[b][cross.second]
         coded = (rows | columns) >= 0
@@ -130,8 +129,6 @@ class Assembly:
 
     def scores(self, group: int) -> Any:
         """The sparse (levels, n) products of X with a grouped term that follows the layout's."""
-        from scipy.sparse import coo_array
-
         sums = self.products.levels[group].sums[0, : len(self.layout.dense_columns)]
         size = sums.shape[1]
         dense = np.broadcast_arrays(sums, np.arange(size), self.layout.dense_columns[:, None])

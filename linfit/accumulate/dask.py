@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import accumulate
+from itertools import accumulate, batched
 from typing import Any
 from uuid import uuid4
 
@@ -150,7 +150,7 @@ class DaskRunner:
             for part, first in zip(self._parts, accumulate(counts, initial=0))
         ]
         while len(level) > 1:  # a fixed tree, so that the answer does not depend on timing
-            groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
+            groups = batched(level, _FAN_IN, strict=False)
             level = [self._submit(_merge, shared, *group) for group in groups]
         return self._gather(level)[0]  # type: ignore[no-any-return]
 

@@ -58,11 +58,8 @@ def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
     with np.errstate(all="ignore"):  # the long read reports bad values, with their lines
         middles = zip(*(found.tolist() for found in opening_centres(np.hstack(values))))
         known = ~np.isnan(read := np.hstack(cells))
-        means = np.clip(
-            read.sum(axis=1, where=known) / known.sum(axis=1),
-            read.min(axis=1, where=known, initial=np.inf),
-            read.max(axis=1, where=known, initial=-np.inf),
-        )
+        low, high = np.minmax(read, axis=1, where=known, initial=(np.inf, -np.inf))
+        means = np.clip(read.sum(axis=1, where=known) / known.sum(axis=1), low, high)
     distinct = (pc.count_distinct(pa.chunked_array(group)).as_py() for group in zip(*labels))
     levels = sum(max(count - 1, 0) for count in distinct)
     return Opening(dict(zip(sources, middles)), means, known.sum(axis=1) < known.shape[1], levels)

@@ -7,11 +7,18 @@ from typing import Any
 
 from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
-from linfit.cli.startup import loading
+from linfit.cli.startup import load_libraries
 from linfit.cli.streams import Plotting, data_files, nothing_piped, show, showing_progress
 from linfit.errors import DataError
 from linfit.notices import Notice, enforce
 from linfit.options import require
+lazy from linfit import api
+lazy from linfit.data.source import Source
+lazy from linfit.model.file import holds_model
+lazy from linfit.report.compare import comparison_document, sweep_document
+lazy from linfit.report.descent_charts import comparison_charts, sweep_charts
+lazy from linfit.report.groups import groups_document
+lazy from linfit.report.models import models_document
 
 EXAMPLES = (
     "linfit compare houses.csv --alpha 0.01 --alpha 0.3 --plot",
@@ -41,13 +48,7 @@ def compare(files: Files = None, **options: Any) -> None:
     if not files and not sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         raise DataError("Standard input is empty. Give a file, or use --sweep for generated data.")
 
-    with loading():
-        from linfit import api
-    from linfit.data.source import Source
-    from linfit.model.file import holds_model
-    from linfit.report.compare import comparison_document
-    from linfit.report.descent_charts import comparison_charts
-
+    load_libraries()
     inputs: list[Any] = data_files(files, EXAMPLES[0])
     if "scheduler" not in options and not os.path.isdir(inputs[0]):
         inputs[0] = Source.of(inputs[0])  # a pipe can be looked at only through this
@@ -67,10 +68,6 @@ def compare(files: Files = None, **options: Any) -> None:
 
 
 def _saved(inputs: list[Any], format: Format) -> Sequence[Notice]:
-    from linfit import api
-    from linfit.report.groups import groups_document
-    from linfit.report.models import models_document
-
     if len(inputs) == 1 and isinstance(model := api.load(inputs[0]), api.GroupedModel):
         document = groups_document(model)
     else:
@@ -80,11 +77,7 @@ def _saved(inputs: list[Any], format: Format) -> Sequence[Notice]:
 
 
 def _sweep(format: Format, plotting: Plotting) -> None:
-    with loading():
-        from linfit import api
-    from linfit.report.compare import sweep_document
-    from linfit.report.descent_charts import sweep_charts
-
+    load_libraries()
     with showing_progress():
         result = api.sweep()
     plotting.show(sweep_document(result), format, lambda: sweep_charts(result))

@@ -2,20 +2,24 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
-from linfit.cli.startup import loading
+from linfit.cli.startup import load_libraries
 from linfit.cli.streams import Plotting, data_files, show, showing_progress
 from linfit.errors import NoAnswer
 from linfit.options import require
 from linfit.report.document import Document
 from linfit.system.writing import check_output
-
-if TYPE_CHECKING:
-    from linfit.model.grouped import GroupedModel
-    from linfit.model.model import Model
+lazy from linfit import api
+lazy from linfit.fitting.landscape import Diverged
+lazy from linfit.model.grouped import GroupedModel
+lazy from linfit.model.model import Model
+lazy from linfit.report.descent_charts import descent_charts
+lazy from linfit.report.fit import fit_document
+lazy from linfit.report.fit_charts import fit_charts
+lazy from linfit.report.groups import groups_document
 
 EXAMPLES = (
     "linfit fit houses.csv --method normal",
@@ -54,16 +58,11 @@ def fit(files: Files = None, **options: Any) -> None:
         check_output(output, inputs)
         shared.check_extension(output, "json")
 
-    with loading():
-        from linfit import api
-
+    load_libraries()
     try:
         with showing_progress():
             model = api.fit(inputs, plot=plotting.wanted, **options)
     except NoAnswer as failure:
-        from linfit.fitting.landscape import Diverged
-        from linfit.report.descent_charts import descent_charts
-
         if isinstance(failure, Diverged) and failure.journey:
             charts = partial(descent_charts, [failure.journey], failure.landscape)
             page = Document(list, dict, dict, verdict=str(failure))
@@ -77,16 +76,9 @@ def fit(files: Files = None, **options: Any) -> None:
 
 
 def _show(model: Model | GroupedModel, format: Format, plotting: Plotting) -> None:
-    from linfit.model.grouped import GroupedModel
-    from linfit.report.fit import fit_document
-
     if isinstance(model, GroupedModel):
-        from linfit.report.groups import groups_document
-
         show(groups_document(model), format)
     elif plotting.wanted:
-        from linfit.report.fit_charts import fit_charts
-
         plotting.show(fit_document(model), format, lambda: fit_charts(model))
     else:
         show(fit_document(model), format)

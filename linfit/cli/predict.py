@@ -7,13 +7,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from linfit.cli import options as shared
 from linfit.cli.options import Files, Format
-from linfit.cli.startup import loading
+from linfit.cli.startup import load_libraries
 from linfit.cli.streams import (
     data_files,
     nothing_piped,
@@ -28,12 +28,13 @@ from linfit.keywords import PredictKeywords
 from linfit.notices import enforce
 from linfit.options import PredictOptions, from_keywords, require, require_unicode
 from linfit.system.writing import check_output, replacing
-
-if TYPE_CHECKING:
-    from linfit.data.source import Source
-    from linfit.model.grouped import GroupedModel
-    from linfit.model.model import Model
-    from linfit.model.prediction import Prediction
+lazy from linfit import api
+lazy from linfit.data.columns import Column, Names
+lazy from linfit.data.source import Source
+lazy from linfit.model.grouped import GroupedModel
+lazy from linfit.model.model import Model
+lazy from linfit.model.prediction import Prediction
+lazy from linfit.report.predictions import Writer, score_document
 
 EXAMPLES = (
     "linfit predict model.json new.csv > priced.csv",
@@ -68,9 +69,7 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
         check_output(output, [model_file, *inputs])
         shared.check_extension(output, format)
 
-    with loading():
-        from linfit import api
-
+    load_libraries()
     model = api.load(model_file)
     if at:
         options |= {"sep": ",", "header": True, "skip_rows": 0}
@@ -104,9 +103,6 @@ def _without_lines() -> Iterator[None]:
 
 def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
     """The values of --at as a file of one row, so that they are read like any others."""
-    from linfit.data.columns import Column, Names
-    from linfit.data.source import Source
-
     known = [column.name for column in model.recipe.inputs] + getattr(model, "by", [])
     names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
     require_unicode("at", pairs)
@@ -130,8 +126,6 @@ def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
 
 
 def _rows(prediction: Prediction, format: Format) -> None:
-    from linfit.report.predictions import Writer
-
     writer = Writer(prediction)
     if format in ("csv", "json"):
         for data in writer.csv() if format == "csv" else writer.json():
@@ -141,6 +135,4 @@ def _rows(prediction: Prediction, format: Format) -> None:
 
 
 def _score(prediction: Prediction, format: Format) -> None:
-    from linfit.report.predictions import score_document
-
     show(score_document(prediction.score(), prediction.notices()), format)

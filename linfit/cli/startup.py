@@ -6,8 +6,9 @@ import importlib.util
 import math
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+
+lazy import numpy
 
 from linfit.system.limits import cpu_limit
 
@@ -27,24 +28,20 @@ def tune_process() -> None:
     with suppress(AttributeError, OSError, TypeError):  # only glibc has the setting
         if ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1 + (os.cpu_count() or 1) // _CORES_PER_HEAP):
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    gc.disable()  # until `loading` ends
+    gc.disable()  # until `load_libraries` ends
 
 
-@contextmanager
-def loading() -> Iterator[None]:
-    """Collecting garbage while pandas loads costs a tenth of a small fit, and finds none."""
-    gc.disable()
-    try:
-        _defer_unused_parts()
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+def load_libraries() -> None:
+    """Import the rest of linfit. The garbage collector stays off, which saves a tenth of a small
+    fit, and what the imports made is then exempt from later collections.
+    """
+    _defer_unused_parts()
+    importlib.import_module("linfit.api")
+    gc.freeze()
+    gc.enable()
 
 
 def _defer_unused_parts() -> None:
-    import numpy
-
     for part in _UNUSED_PARTS:
         name = f"numpy.{part}"
         if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
+lazy from rich import progress as rich
 
 from linfit.cli.options import Format
 from linfit.notices import Notice
@@ -25,9 +26,9 @@ from linfit.report.text import printable, shown
 from linfit.system import progress
 from linfit.system.signals import tidying
 from linfit.system.writing import check_output
-
-if TYPE_CHECKING:
-    from linfit.report.chart import Chart
+lazy from linfit.report.chart import Chart
+lazy from linfit.report.render import html, latex, markdown
+lazy from linfit.report.render.delimited import as_csv, as_json
 
 _QUIET_SECONDS = 0.7
 
@@ -88,8 +89,6 @@ def show(document: Document, format: Format, charts: Sequence[Chart] = ()) -> No
     if format in ("json", "csv", "latex"):
         tell_notices(document.notices)
     if format in ("json", "csv"):
-        from linfit.report.render.delimited import as_csv, as_json
-
         write(as_json(document.json()) if format == "json" else as_csv(document.records()))
     else:
         show_tables(
@@ -104,8 +103,6 @@ def show_tables(tables: Iterable[Table], format: Format, charts: Sequence[Chart]
     if format == "table":
         terminal.draw(tables, screen())
         return
-    from linfit.report.render import html, latex, markdown
-
     if format == "html":
         texts = html.render(tables, [(chart.title, images.as_svg(chart)) for chart in charts])
     else:
@@ -169,8 +166,6 @@ def showing_progress(wanted: bool = True) -> Iterator[None]:
 
 
 def _bar() -> Any:
-    from rich import progress as rich
-
     columns = rich.BarColumn(), rich.TaskProgressColumn(), rich.TimeElapsedColumn()
     return rich.Progress(
         rich.TextColumn("{task.description}", markup=False),

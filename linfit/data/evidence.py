@@ -5,7 +5,7 @@ Evidence does not depend on the order of the rows, so neither do the verdicts in
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -107,7 +107,7 @@ type Key = tuple[int | None, str]  # a file's number and a column. None is all f
 class Findings:
     """All that a pass learns about how the input should have been read."""
 
-    evidence: Mapping[Key, Evidence] = field(default_factory=dict)
+    evidence: Mapping[Key, Evidence] = frozendict()
     with_totals: frozenset[int] = frozenset()  # files with rows that may be totals, or may be data
     excluded: int = 0  # rows that fail the condition
 

@@ -17,6 +17,8 @@ from linfit.data.dataset import Dataset, File
 from linfit.data.source import Source, read_errors
 from linfit.errors import UsageError
 from linfit.options import ReadOptions, require
+lazy from linfit.data.parquet import Parquet
+lazy from linfit.data.workbook import open_workbook
 
 
 def sources_of(data: Any) -> list[Source]:
@@ -72,15 +74,11 @@ def open_file(
     with source.open() as (stream, _), read_errors(source.name):
         start = stream.read(5)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from linfit.data.workbook import open_workbook
-
         return open_workbook(source, options, known)
     require(options.sheet is None or first, f"--sheet is for workbooks, and {source.name} is none.")
     if start in (b"PAR1\x15", b"PAR1", b"PAR1\x00") or (
         start[:4] == b"PARE" and not start[4:].isalnum()
     ):
-        from linfit.data.parquet import Parquet
-
         return Parquet(source, options)
     return CsvFile.open(source, options, known, first if isinstance(first, CsvFile) else None)
 

@@ -11,9 +11,10 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any, BinaryIO
+lazy import fcntl
 
 from xopen import xopen
 
@@ -30,8 +31,6 @@ class Spool:
         self._size, self._lock = 0, threading.Lock()
         self._copy = tempfile.SpooledTemporaryFile(max_size=16 << 20)  # noqa: SIM115
         with suppress(ImportError, AttributeError, OSError):  # on Linux, read a megabyte at a time
-            import fcntl
-
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
         weakref.finalize(self, _discard, self._copy)
 
@@ -105,7 +104,7 @@ class Source:
     size: int | None = None
     spool: Spool | None = None
     table: Any = None
-    keys: Mapping[str, str] = field(default_factory=dict)  # columns that its path gives
+    keys: Mapping[str, str] = frozendict()  # columns that its path gives
 
     def __post_init__(self) -> None:
         # A file's name need not be valid Unicode, and what is written about it must be.

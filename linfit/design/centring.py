@@ -28,8 +28,7 @@ def opening_centres(values: Floats) -> tuple[Floats, Floats]:
     """For each row of values: its centre, and the same where shifting by it rounds nothing."""
     known = np.isfinite(values)
     count = known.sum(axis=1)
-    low = values.min(axis=1, where=known, initial=np.inf)
-    high = values.max(axis=1, where=known, initial=-np.inf)
+    low, high = np.minmax(values, axis=1, where=known, initial=(np.inf, -np.inf))
     mean = values.sum(axis=1, where=known) / count
     deviation = np.sqrt(np.square(values - mean[:, None]).sum(axis=1, where=known) / count)
     centre = np.where(low == high, low, round_centres(mean, deviation))

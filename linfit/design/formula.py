@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 import pyarrow as pa
+lazy from formulaic.errors import FormulaicError
+lazy from formulaic.parser import DefaultFormulaParser
 
 from linfit.data import dates
 from linfit.data.columns import Column, Names
@@ -122,9 +124,6 @@ class Formula:
 
     def terms(self, defaults: Sequence[Column], categorical: Collection[str]) -> list[Term]:
         """The right-hand side, in which `.` stands for the defaults."""
-        from formulaic.errors import FormulaicError
-        from formulaic.parser import DefaultFormulaParser
-
         texts = [alias for alias, column in self._columns.items() if column.kind == "text"]
         texts += [alias for alias, c in self._columns.items() if c.name in categorical]
         if has_bare_arithmetic(skeleton := skeleton_of(self._sides[1], texts)):

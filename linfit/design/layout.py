@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from scipy.sparse import csr_array
 
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.columns import unique_names
@@ -159,8 +160,6 @@ class CodedMatrix:
 
     def levels(self, size: int) -> Any:
         """The grouped terms' part of X, as a sparse matrix of `size` columns."""
-        from scipy.sparse import csr_array
-
         columns, ones = np.column_stack(self.level_columns), np.ones(len(self.matrix))
         values = np.column_stack(
             [ones if g.values is None else g.values for g in self.matrix.groups]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+lazy from scipy import sparse
 
 from linfit.arrays import Floats
 from linfit.linalg.cholesky import Factor
@@ -111,8 +112,6 @@ def sandwich_root(problem: Problem, bread: Floats, meat: Floats, listed: Any) ->
 
 def _level_basis(problem: Problem, factor: LevelFactor) -> Any:
     """T among the eliminated columns, as a sparse matrix."""
-    from scipy import sparse
-
     size, part = len(factor.levels.family), problem.basis.among(factor.levels.family)
     spill = sparse.csr_array((part.values.high, (part.rows, part.columns)), (size, size))
     return sparse.eye_array(size) + spill

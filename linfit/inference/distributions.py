@@ -1,32 +1,25 @@
-"""Tail areas and quantiles. scipy is imported on use, since many runs need none of them."""
+"""Tail areas and quantiles."""
 
 import numpy as np
+lazy from scipy.special import fdtrc, ndtri, stdtr, stdtrit
 
 from linfit.arrays import Floats
 
 
 def t_p_values(t_values: Floats, df: int | Floats) -> Floats:
-    from scipy.special import stdtr
-
     return np.asarray(2 * stdtr(df, -np.abs(t_values)))
 
 
 def t_critical(level: float, df: int | Floats) -> Floats:
     """The t that leaves `level` of the distribution between −t and t."""
-    from scipy.special import stdtrit
-
     return np.asarray(-stdtrit(df, (1 - level) / 2))
 
 
 def normal_quantiles(shares: Floats) -> Floats:
-    from scipy.special import ndtri
-
     return np.asarray(ndtri(shares))
 
 
 def f_p_value(f: float, tested: int, df: int) -> float:
-    from scipy.special import fdtrc
-
     return float(fdtrc(tested, df, f))
 
 

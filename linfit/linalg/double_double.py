@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csc_array, csr_array
 
 from linfit.arrays import Floats, Ints
 
@@ -142,8 +143,6 @@ class Addends:
     def sum_by(self, groups: Ints, size: int) -> Floats:
         """The (parts, k, size) sums."""
         if self._is_bulk:
-            from scipy.sparse import csc_array
-
             entries = np.ones(len(groups)), groups, np.arange(len(groups) + 1, dtype=groups.dtype)
             totals = (csc_array(entries, (size, len(groups))) @ self._rows.T).T
         else:
@@ -193,8 +192,6 @@ class SplitMatrix:
         )
         self._slices: Sequence[Any] = self._slice(matrix.scaled(1 / scales), np.ones(1))
         if positions is not None:
-            from scipy.sparse import csr_array
-
             self._slices = [csr_array((part, positions), (size, size)) for part in self._slices]
 
     def _slice(self, values: DoubleDouble, bound: Floats) -> tuple[Floats, Floats, Floats]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
 
 from linfit.arrays import Floats, Ints
 from linfit.linalg.double_double import DoubleDouble, SplitMatrix, products
@@ -153,8 +154,6 @@ class PiecewiseGram(Gram):
 
     def block(self, down: Sequence[slice], across: Sequence[slice], diagonal: Floats) -> Any:
         """The sparse products of some grouped terms with others, about a given diagonal."""
-        from scipy import sparse
-
         pieces = [
             [sparse.diags_array(diagonal[a]) if a == b else self.cross(a, b) for b in across]
             for a in down

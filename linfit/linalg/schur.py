@@ -13,7 +13,9 @@ from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
+lazy from scipy.linalg import cho_solve_banded, cholesky_banded
+lazy from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from linfit.arrays import Floats, Ints, Mask
 from linfit.linalg.gram import LargeTerms, PiecewiseGram
@@ -78,8 +80,6 @@ class LevelSolver:
 
     def _one_in_each_component(self, first: slice, second: slice, weight: float | None) -> Ints:
         """Levels that share no row with the rest add up to the same in both terms: one is spare."""
-        from scipy.sparse.csgraph import connected_components
-
         cross, kept = self._gram.cross(first, second), (self.kept[first], self.kept[second])
         if not (kept[0].all() and kept[1].all()):
             cross = sparse.diags_array(1.0 * kept[0]) @ cross @ sparse.diags_array(1.0 * kept[1])
@@ -151,9 +151,6 @@ class LevelSolver:
     @cached_property
     def _formed(self) -> tuple[Any, Callable[[Floats], Floats] | None]:
         """The complement itself, and a solver for it if it can be ordered into a narrow band."""
-        from scipy.linalg import cho_solve_banded, cholesky_banded
-        from scipy.sparse.csgraph import reverse_cuthill_mckee
-
         coupling = self._coupling.tocsr(copy=True)
         coupling.has_canonical_format = False
         coupling.sum_duplicates()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 import pyarrow as pa
+lazy from pydantic import TypeAdapter, ValidationError
 
 from linfit.arrays import Floats
 from linfit.data.source import Source, read_errors
@@ -125,8 +126,6 @@ def _by_rows(matrix: Floats | None) -> Floats | None:
 
 
 def load(source: Source) -> Fit | StoredGroups:
-    from pydantic import TypeAdapter, ValidationError
-
     document = _document(source)
     try:
         validate = TypeAdapter(_Stored).validate_python

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize.elementwise import find_root
 
 from linfit.arrays import Floats, Ints, Mask
 from linfit.data.rows import Rows
@@ -119,8 +120,6 @@ def _root(function: Callable[..., Floats], start: Floats, end: Floats, own: Any)
     """Between two points, by Chandrupatla's method. If rounding hides the change of sign, the
     root is at the end that comes nearer.
     """
-    from scipy.optimize.elementwise import find_root
-
     if not len(own):
         return start
     found = find_root(function, (np.minimum(start, end), np.maximum(start, end)), args=(own,))

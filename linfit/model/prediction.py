@@ -147,7 +147,7 @@ class Prediction:
                     logs = evaluate(source, batch.rows) - FUNCTIONS[source.function](predicted)
                 logs = logs[np.isfinite(errors)]
             actual, errors = actual[np.isfinite(errors)], errors[np.isfinite(errors)]
-            mean = np.clip(actual.mean(), actual.min(), actual.max()) if len(actual) else 0.0
+            mean = np.clip(actual.mean(), *np.minmax(actual)) if len(actual) else 0.0
             spread = np.square(actual - mean).sum()
             sizes = errors @ errors, logs @ logs, np.abs(errors).sum()
             return list(map(float, [len(actual), *sizes, mean, spread]))

@@ -169,7 +169,7 @@ class Predictor:
         """Missing and extrapolated numbers, and the rows with means filled in."""
         (low, high), causes = ranges, {}
         values = rows.values[: len(low)]
-        least, most = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
+        least, most = np.minmax(values, axis=1, initial=(np.inf, -np.inf))
         is_within = (least >= low.max(axis=1)) & (most <= high.min(axis=1))  # and has no NaN
         for j in np.flatnonzero(~is_within):
             kind = "missing" if np.isnan(self._fills[j]) else "filled"

@@ -28,7 +28,7 @@ def fit_charts(model: Model) -> list[Chart]:
     shown = ""
     if len(actual) < model.rows_used:
         shown = f"{len(actual):,} of {model.rows_used:,} rows, with the worst among them"
-    ends = np.array([fitted.min(), fitted.max()])
+    ends = np.array(np.minmax(fitted))
     series = [Series(ends, np.zeros(2), "guide"), Series(fitted, errors)]
     return [
         _against_feature(model, sample.rows, actual) or _against_actual(model, actual, fitted),
@@ -40,7 +40,7 @@ def fit_charts(model: Model) -> list[Chart]:
 
 
 def _against_actual(model: Model, actual: Floats, fitted: Floats) -> Chart:
-    ends = np.array([actual.min(), actual.max()])
+    ends = np.array(np.minmax(actual))
     series = [Series(ends, ends, "guide", "a perfect prediction"), Series(actual, fitted)]
     predicted = f"predicted {model.target}"
     return Chart("Predicted against actual", model.target, predicted, series, _r2(model))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+lazy import pandas as pd
+
 from linfit.model.file import fields_of
 from linfit.model.model import Model
 from linfit.model.side_by_side import ModelComparison
@@ -75,8 +77,6 @@ def _tests(comparison: ModelComparison) -> list[Table]:
 
 
 def _records(comparison: ModelComparison) -> dict[str, Any]:
-    import pandas as pd
-
     tables = {name: model.table for name, model in comparison.models.items()}
     whole = pd.concat(tables, names=["model"]).reset_index()
     return {n: c.to_numpy() if c.dtype == float else c.tolist() for n, c in whole.items()}  # type: ignore[misc]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -118,8 +119,8 @@ class Writer:
                 aligned = [] if self.prediction.options.notes else [1]
                 yield Table("", list(zip(headers, rows[0])), numbers=aligned)
                 continue
-            for start in range(0, len(rows), TABLE_ROWS):
-                yield Table("", rows[start : start + TABLE_ROWS], headers, numbers, continues=begun)
+            for some in batched(rows, TABLE_ROWS, strict=False):
+                yield Table("", some, headers, numbers, continues=begun)
                 begun = True
 
 

@@ -9,7 +9,6 @@ row is ever demeaned. X̃ᵀX̃ is a Schur complement of XᵀX, and so comes fro
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +19,7 @@ from linfit.linalg.double_double import DoubleDouble
 from linfit.linalg.gram import FullGram, LargeTerms, PiecewiseGram
 from linfit.solver.normal_equation import refined
 from linfit.solver.problem import Problem, Solution, abandoned
-
-if TYPE_CHECKING:
-    from linfit.linalg.schur import LevelSolver
+lazy from linfit.linalg.schur import LevelSolver, NotSolved
 
 _BATCH_CELLS = 1 << 21  # of a product in extended precision, which makes many temporaries
 _BASELINE_SHARE = 1e-6  # of Σw: the intercept's rounding is judged as if the baseline had this much
@@ -61,8 +58,6 @@ class Elimination:
 
 def eliminate(problem: Problem, terms: LargeTerms, ignored: Ints | None = None) -> LevelFactor:
     """The factor of H, or of H without some `ignored` columns."""
-    from linfit.linalg.schur import LevelSolver, NotSolved
-
     gram, size = problem.gram, len(problem)
     assert isinstance(gram, PiecewiseGram)
     penalty = np.zeros(size) if problem.penalty is None else problem.penalty

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.sparse.linalg import LinearOperator, eigsh
 
 from linfit.arrays import Floats
 from linfit.linalg.gram import FullGram
@@ -84,8 +85,6 @@ class _FixedRate:
         if isinstance(self._problem.gram, FullGram) or size < _LANCZOS_FROM:
             largest = np.linalg.eigvalsh(_as_matrix(hessian, size))[-1]
         else:
-            from scipy.sparse.linalg import LinearOperator, eigsh
-
             operator = LinearOperator((size, size), hessian, dtype=float)
             start = np.random.default_rng(0).random(size)
             (largest,) = eigsh(

@@ -1,12 +1,12 @@
 """How much memory this process may still take."""
 
+lazy import psutil
+
 from linfit.system.limits import memory_limit
 
 
 def available() -> int:
     """Bytes free on the machine, or under a container's or `ulimit -v`'s cap if that is less."""
-    import psutil  # here, since a small fit never asks
-
     process = psutil.Process()
     used = process.memory_info()
     room = [psutil.virtual_memory().available, memory_limit() - used.rss]

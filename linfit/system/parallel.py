@@ -3,9 +3,8 @@
 import math
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
 
@@ -21,8 +20,7 @@ _blas_limits: list[threadpool_limits] = []
 
 
 def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min(usable or 1, cpu_limit(), _MOST_THREADS))
+    return math.ceil(min(os.process_cpu_count() or 1, cpu_limit(), _MOST_THREADS))
 
 
 @contextmanager
@@ -57,14 +55,8 @@ def in_parallel[Item, Result](
         return
     items, pool = chain(iter(opening), items), ThreadPoolExecutor(cores())
     del opening
-    running: deque[Future[Result]] = deque()
     try:
         with tuned_for_blocks():
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) > cores() + 1:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            yield from pool.map(function, items, buffersize=cores() + 1)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -108,7 +108,7 @@ def test_typed_cells_are_never_taken_for_thousands(tmp_path, options):
 
 def test_a_list_of_details_and_a_hidden_sheet_are_not_the_table(tmp_path):
     details = [["Date", pd.Timestamp("2024-01-05")], ["Version", 3], ["Rows", 300]]
-    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+    with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as book:
         pd.DataFrame(details).to_excel(book, sheet_name="Cover", header=False, index=False)
         for name, rows in ("Old", 50), ("Data", 300):
             survey()[:rows].to_excel(book, sheet_name=name, index=False)

@@ -7,14 +7,15 @@ import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
+
+lazy from matplotlib import style
+lazy from matplotlib.figure import Figure
 
 from linfit.options import require
 from linfit.report.text import printable
 from linfit.system.writing import replacing
-
-if TYPE_CHECKING:
-    from linfit.report.chart import Chart, Series
+lazy from linfit.report.chart import Chart, Series
 
 _FORMATS = ("png", "svg", "pdf")
 _MARKERS, _DASHES = "os^vDPXp", ("-", "--", "-.", ":")  # so that series differ in grey print too
@@ -50,9 +51,6 @@ def as_svg(chart: Chart) -> bytes:
 
 def _write(charts: Sequence[Chart], stream: IO[bytes], format: str) -> None:
     os.environ.pop("MPLBACKEND", None)  # no window opens, and an absent one would fail the import
-    from matplotlib import style
-    from matplotlib.figure import Figure
-
     across = 2 if len(charts) == 4 else min(len(charts), 3)
     down = -(-len(charts) // across)
     # A name that the font cannot draw is no reason for a warning.

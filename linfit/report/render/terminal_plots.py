@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
+lazy import numpy as np
+lazy from uniplot import plot_to_string
 
 from linfit.report.text import encodable, shown
-
-if TYPE_CHECKING:
-    from linfit.report.chart import Chart, Series
+lazy from linfit.report.chart import Chart, Series
 
 _COLOURS = ("blue", "magenta", "green", "yellow", "cyan", "red")
 _POINTS, _LINES = "ox+*#@%&", "*-=~:^'\""  # without colour, these tell the series apart
@@ -44,8 +44,6 @@ def show(charts: Sequence[Chart], console: Console) -> None:
 def _picture(
     chart: Chart, room: int, looks: list[tuple[str, str]], has_colour: bool, has_dots: bool
 ) -> str:
-    from uniplot import plot_to_string
-
     xs, ys = zip(*map(_finite, chart.series))
     picture: str = plot_to_string(
         xs=list(xs),
@@ -76,7 +74,5 @@ def _look(series: Series) -> tuple[str, str]:
 
 
 def _finite(series: Series) -> tuple[Any, Any]:
-    import numpy as np
-
     is_finite = np.isfinite(series.x + series.y)
     return series.x[is_finite], series.y[is_finite]

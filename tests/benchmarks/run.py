@@ -72,7 +72,7 @@ def workload(name):
     path = data.file("million" if name == "absorb" else name)
     fit = f"linfit fit {path} {options}"
     results = best_of({"linfit": fit} | {peer: peer_command(peer, path) for peer in peers})
-    model = json.loads(run(f"{fit} --format json").output)
+    model = json.loads(run(f"{fit.removesuffix(' --format csv')} --format json").output)
     model = model["groups"][0] if name == "groups" else model
     if name == "million":
         check_is_ridge_minimum(path, model)

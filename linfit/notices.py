@@ -29,12 +29,17 @@ class Counted(Notice):
 
     _template: str = ""  # with {} for the count
     _rows: int = 0
+    _are_skipped: bool = False  # whether the rows were left out as no part of the table
 
 
-def counted(notice: Notice, rows: int, first_seen: str = "") -> Counted:
+def counted(notice: Notice, rows: int, first_seen: str = "", skipped: bool = False) -> Counted:
     ending = first_seen and f"{FIRST_SEEN}{first_seen}."
     message = notice.message.replace("{}", count(rows, "row"), 1) + ending
-    return Counted(notice.code, notice.level, message, notice.message, rows)
+    return Counted(notice.code, notice.level, message, notice.message, rows, skipped)
+
+
+def rows_skipped(notices: Iterable[Notice]) -> int:
+    return sum(n._rows for n in notices if isinstance(n, Counted) and n._are_skipped)
 
 
 def note(code: str, message: str) -> Notice:
@@ -69,7 +74,9 @@ def distinct(notices: Iterable[Notice]) -> list[Notice]:
         elif isinstance(earlier := first.get(template := notice._template), Counted):
             where = earlier.message.partition(FIRST_SEEN)[2].removesuffix(".")
             blank = Notice(notice.code, notice.level, template)
-            first[template] = counted(blank, earlier._rows + notice._rows, where)
+            first[template] = counted(
+                blank, earlier._rows + notice._rows, where, notice._are_skipped
+            )
         else:
             first[template] = notice
     told: Counter[str] = Counter()

@@ -50,6 +50,7 @@ class ColumnStats:
 
     used: int
     dropped: int
+    weightless: int
     gaps: Ints
     sums: Floats  # with any fills, and without weights
     bottom: Extremes
@@ -65,6 +66,12 @@ class ColumnStats:
     def high(self) -> Floats:
         return -self.top.least
 
+    def check_accounts(self) -> None:
+        """Every row that was read has been used, or is counted in a notice."""
+        found = self.findings
+        counted = self.used + self.dropped + self.weightless + found.excluded + found.skipped
+        assert counted == found.read, f"read {found.read} rows, but can account for {counted}"
+
     @staticmethod
     def of(rows: Rows, gaps: Gaps) -> ColumnStats:
         values = rows.values
@@ -75,7 +82,15 @@ class ColumnStats:
         top = Extremes.of(values, -high, _among(high, _HIGH_CODES), -1)
         sums = values.sum(axis=1)
         return ColumnStats(
-            len(rows), gaps.dropped, gaps.counts, sums, bottom, top, rows.notices, rows.findings
+            len(rows),
+            gaps.dropped,
+            gaps.weightless,
+            gaps.counts,
+            sums,
+            bottom,
+            top,
+            rows.notices,
+            rows.findings,
         )
 
     @staticmethod
@@ -84,6 +99,7 @@ class ColumnStats:
         return ColumnStats(
             used=sum(part.used for part in parts),
             dropped=sum(part.dropped for part in parts),
+            weightless=sum(part.weightless for part in parts),
             gaps=np.sum([part.gaps for part in parts], axis=0),
             sums=np.sum([part.sums for part in parts], axis=0),
             bottom=Extremes.merge([part.bottom for part in parts]),

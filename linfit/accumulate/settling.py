@@ -17,7 +17,7 @@ from linfit.notices import listing, option
 def settled[Result](
     runner: Runner, attempt: Callable[[Runner], tuple[Result, Findings]], where: str | None = None
 ) -> tuple[Runner, Result]:
-    """The result of an attempt whose reading holds. Each round settles a column, so this ends."""
+    """The result of an attempt whose reading holds. Each round settles a column or a file."""
     while True:
         try:
             result, findings = attempt(runner)
@@ -41,7 +41,7 @@ def settled[Result](
 
 
 def _revised(runner: Runner, findings: Findings) -> tuple[Dataset, list[str]]:
-    if not findings.evidence and not findings.with_totals:
+    if not findings.evidence and not findings.unjudged:
         return runner.dataset, []
     return runner.call(partial(Dataset.revised, findings=findings))
 

@@ -5,28 +5,35 @@ Numbers and dates are taken as they are. Text follows the same rules as a CSV fi
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.arrays import Floats, Texts
+from linfit.arrays import Floats, Ints, Texts
 from linfit.data import dates
-from linfit.data.columns import Column, Kind, clean_name, names_for
+from linfit.data.columns import Kind, clean_name, names_for
 from linfit.data.conversion import Cells, Converter, as_labels
 from linfit.data.dataset import OPENING_ROWS
 from linfit.data.evidence import Evidence
 from linfit.data.kinds import Seen, may_be_label
 from linfit.data.rows import Origin, Rows
+from linfit.data.skipping import words
+from linfit.data.skipping.ending import ENDING_ROWS
+from linfit.data.skipping.judge import Judge
+from linfit.data.skipping.page import Page
+from linfit.data.skipping.verdict import Verdict, is_kept, notices_for
 from linfit.data.texts import NO_TEXTS
 from linfit.errors import DataError
+from linfit.notices import Notice
 from linfit.options import ReadOptions
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 19, 1000
 _DAYS_IN_INTERVAL_PARTS = np.array([365.2425 / 12, 1, 1 / 86_400e9])  # months, days, nanoseconds
 type Fetch = Callable[[str], Any]  # gives a block's column by name, as an Arrow or numpy array
+type Batch = tuple[int, int, Callable[[], Fetch]]  # its first row, its count of rows, its columns
 
 
 class ColumnarFile(ABC):
@@ -34,7 +41,12 @@ class ColumnarFile(ABC):
     separator: str | None = ","  # as between commas, a point is presumed to be the decimal mark
 
     def __init__(
-        self, name: str, titles: Sequence[object], types: Sequence[Any], options: ReadOptions
+        self,
+        name: str,
+        titles: Sequence[object],
+        types: Sequence[Any],
+        length: int,
+        options: ReadOptions,
     ) -> None:
         if not len(titles):
             raise DataError(f"{name} has no columns.")
@@ -43,28 +55,66 @@ class ColumnarFile(ABC):
 
         kinds = zip(self.names, map(_stored_kind, types))
         self.stored: Mapping[str, Kind] = {name: kind for name, kind in kinds if kind}
+        self.length, self.judge = min(length, options.rows or length), Judge(options.decimal or ".")
+        self.label_columns = [name for name, own in zip(self.names, types) if _is_text(own)]
+        self.notices: list[Notice] = []
 
     @property
     def names(self) -> list[str]:
         return names_for(self.titles)
 
     @abstractmethod
-    def batches(
-        self, names: Sequence[str], rows: int, span: Any
-    ) -> Iterator[tuple[int, int, Callable[[], Fetch]]]:
-        """Runs of about so many rows: the number of the first, their count, and their columns."""
+    def batches(self, names: Sequence[str], rows: int, span: Any) -> Iterator[Batch]:
+        """Runs of about so many rows."""
 
     def origin(self, start: int) -> Origin:
         return Origin(f"{self.name}, row ", lambda rows: start + rows + 1)
 
     def opening(self) -> tuple[int, dict[str, Seen]]:
         names, stored = self.names, self.stored
-        rows = min(OPENING_ROWS, self.options.rows or OPENING_ROWS)
-        _, count, load = next(self.batches(names, rows, None), (0, 0, None))
-        fetch = load() if load else lambda _: pa.array([], pa.string())
-        return count, {
-            name: self._seen(name, fetch(name)[:rows], stored.get(name)) for name in names
-        }
+        size = min(OPENING_ROWS, self.options.rows or OPENING_ROWS)
+        _, count, load = next(self.batches(names, size, None), (0, 0, None))
+        count, fetch = min(count, size), load() if load else lambda _: NO_TEXTS
+        columns = {name: fetch(name)[:count] for name in names}
+        self.label_columns = [n for n in self.label_columns if _are_short(_as_texts(columns[n]))]
+        is_whole = count == self.length
+        if self.judge.verdict is None and count and self._is_suspect(fetch, count, is_whole):
+            page = self._page(fetch, 0, count)
+            self.judge, verdict = self.judge.after_opening(page, is_whole, self.pages)
+            kept = np.flatnonzero(is_kept(verdict.at(page.positions)))
+            columns = {name: values.take(kept) for name, values in columns.items()}
+        elif self.judge.verdict is None and is_whole:
+            self.judge = replace(self.judge, verdict=Verdict())
+        return count, {name: self._seen(name, columns[name], stored.get(name)) for name in names}
+
+    def _is_suspect(self, fetch: Fetch, rows: int, is_last: bool) -> bool:
+        """Whether a run of rows has a summary's label, or a row with no number near the end."""
+        labels = [_as_texts(fetch(name)[:rows]) for name in self.label_columns]
+        if self.judge.suspects(labels, np.zeros((0, rows))):
+            return True
+        is_empty = np.full(min(rows, ENDING_ROWS), is_last and "number" in self.stored.values())
+        for name in (name for name, kind in self.stored.items() if kind == "number"):
+            if not is_empty.any():
+                break
+            is_empty &= np.isnan(_as_numbers(fetch(name)[rows - len(is_empty) : rows]))
+        return bool(is_empty.any())
+
+    def _page(self, fetch: Fetch, start: int, rows: int) -> Page:
+        texts = (_as_texts(fetch(name)[:rows]).fill_null("") for name in self.names)
+        cells = list(map(pc.utf8_trim_whitespace, texts))
+        return Page(start + np.arange(rows), cells, np.ones(rows, bool), np.zeros(rows + 1, bool))
+
+    def pages(self) -> Iterator[Page]:
+        for start, rows, load in self._runs(self.names, None):
+            yield self._page(load(), start, rows)
+
+    def _runs(self, names: Sequence[str], span: Any) -> Iterator[Batch]:
+        """Up to the last row that --rows allows."""
+        size = max(BLOCK_CELLS // max(len(names), 4), LEAST_BLOCK_ROWS)
+        for start, count, load in self.batches(names, size, span):
+            if start >= self.length:
+                return
+            yield start, min(count, self.length - start), load
 
     def _seen(self, name: str, values: Any, stored: Kind | None) -> Seen:
         if len(values) and stored in ("number", "date"):
@@ -73,9 +123,6 @@ class ColumnarFile(ABC):
             if not (np.isnan(least) or may_be_date or (stored == "number" and may_be_label(name))):
                 return stored
         return Evidence.of(as_labels(_as_texts(values)), self.options.na)
-
-    def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> Self:
-        return self  # a program's table has no totals rows
 
     def blocks(self, converter: Converter, span: Any = None) -> Iterator[ColumnarBlock]:
         own = dict(zip(converter.columns, self.names))  # a model may spell a name otherwise
@@ -87,13 +134,10 @@ class ColumnarFile(ABC):
             is_spelt = has == "number" and dates.is_digits(converter.columns[name].date_format)
             parsed += [name] * (has in ("number", "date") and not is_spelt)
         wanted = {*converter.selection.columns, *converter.selection.passed}
-        names = [own[name] for name in own if name in wanted]
-        size, limit = max(BLOCK_CELLS // max(len(names), 4), LEAST_BLOCK_ROWS), self.options.rows
-        for start, count, load in self.batches(names, size, span):
-            if limit is not None and start >= limit:
-                return
-            rows = count if limit is None else min(count, limit - start)
-            yield ColumnarBlock(converter, parsed, own, load, rows, self.origin(start))
+        labels = self.label_columns if self.judge.verdict is None else []
+        names = [own[name] for name in own if name in wanted or own[name] in labels]
+        for start, rows, load in self._runs(names, span):
+            yield ColumnarBlock(self, converter, parsed, own, load, start, rows)
 
     def stretches(self) -> list[Callable[[], Any]]:
         return []
@@ -102,27 +146,56 @@ class ColumnarFile(ABC):
         return [None]
 
 
-@dataclass(frozen=True)
+@dataclass
 class ColumnarBlock:
+    file: ColumnarFile
     converter: Converter
     parsed: list[str]
     own_names: dict[str, str]
     load: Callable[[], Fetch]
+    start: int
     rows: int
-    origin: Origin
+    kept: Ints | None = None  # the rows that are data, if some are not
 
     def read(self) -> Rows:
-        fetch, converter = self.load(), self.converter
+        fetch, converter, file = self.load(), self.converter, self.file
         values = np.empty((len(self.parsed), self.rows))
         for j, name in enumerate(self.parsed):
             values[j] = _as_numbers(fetch(self.own_names[name])[: self.rows])
         others = {*converter.texts, *set(converter.numbers).difference(self.parsed)}
         texts = {n: _as_texts(fetch(self.own_names[n])[: self.rows]) for n in others}
-        return converter.rows(Cells(self.parsed, values, texts, self.origin))
+        cells = Cells(self.parsed, values, texts, file.origin(self.start))
+        notices = [*file.notices] if self.start == 0 else []
+        verdict = file.judge.verdict or self._own_verdict(fetch, values)
+        if verdict and verdict.touches(self.start, self.start + self.rows):
+            reasons = verdict.at(self.start + np.arange(self.rows))
+            notices += notices_for(reasons, cells.origin.location)
+            self.kept = np.flatnonzero(is_kept(reasons))
+            cells = cells.take(self.kept)
+        return converter.rows(cells).accounted(self.rows, notices, converter.file, verdict)
+
+    def _own_verdict(self, fetch: Fetch, values: Floats) -> Verdict | None:
+        """A block has only some of the columns, so any doubt is left to the whole input's judge."""
+        file = self.file
+        labels = [_as_texts(fetch(name)[: self.rows]) for name in file.label_columns]
+        ending = values[:, max(file.length - ENDING_ROWS - self.start, 0) :]
+        has_break = ending.size and np.isnan(ending).all(axis=0).any()
+        return Verdict(is_sure=False) if has_break or file.judge.suspects(labels, values) else None
 
     def texts(self, names: Sequence[str]) -> list[Texts]:
         fetch = self.load()
-        return [_as_texts(fetch(self.own_names[n])[: self.rows]).fill_null("") for n in names]
+        cells = [_as_texts(fetch(self.own_names[n])[: self.rows]).fill_null("") for n in names]
+        return cells if self.kept is None else [column.take(self.kept) for column in cells]
+
+
+def _are_short(cells: Texts) -> bool:
+    """Whether a column could hold labels. One of long text is not read just to look for them."""
+    return (pc.mean(pc.binary_length(cells)).as_py() or 0) <= words.LONGEST_LABEL
+
+
+def _is_text(type_: Any) -> bool:
+    type_ = type_.value_type if pa.types.is_dictionary(type_) else type_
+    return type_ in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def _stored_kind(type_: Any) -> Kind | None:

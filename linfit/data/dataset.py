@@ -3,20 +3,22 @@
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 from linfit.data.columns import Column, Kind, name_columns
 from linfit.data.conversion import Converter
 from linfit.data.evidence import Evidence, Findings
 from linfit.data.kinds import Seen, may_be_label, with_kind, with_spellings
 from linfit.data.rows import Block, Ready, Rows, Selection
+from linfit.data.skipping.judge import Judge
+from linfit.data.skipping.page import Page
 from linfit.data.source import Source
 from linfit.errors import DataError
 from linfit.notices import listing
 from linfit.options import ReadOptions
 
 OPENING_ROWS = 10_000
-_OPTIONAL_SPOOL_BYTES = 1 << 30
+OPTIONAL_SPOOL_BYTES = 1 << 30
 
 
 class File(Protocol):
@@ -27,12 +29,13 @@ class File(Protocol):
     has_header: bool
     separator: str | None  # as a clue to the decimal mark
     stored: Mapping[str, Kind]  # the kinds that the format itself states
+    judge: Judge  # of which rows are data
 
     def opening(self) -> tuple[int, dict[str, Seen]]:
         """How many of the first rows were looked at, and what each column showed there."""
 
-    def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> Self:
-        """Knowing which rows are totals, in the opening or in all. Itself, if that is no news."""
+    def pages(self) -> Iterator[Page]:
+        """All the rows, for the judge."""
 
     def blocks(self, converter: Converter, span: Any = None) -> Iterator[Block]: ...
 
@@ -41,6 +44,13 @@ class File(Protocol):
 
     def spans(self, scanned: Sequence[Any]) -> Sequence[Any]:
         """Parts of the file that can be read apart."""
+
+
+def judged_whole[Format: File](file: Format) -> Format:
+    """The file, knowing which of all its rows are data."""
+    judged = copy.copy(file)
+    judged.judge = file.judge.of_whole(file.pages())
+    return judged
 
 
 @dataclass(frozen=True)
@@ -128,7 +138,6 @@ class Dataset:
             if len(self.sources) > 1:
                 columns = [replace(c, date_format=None) if c.rivals else c for c in columns]
                 columns = self._spelt(columns, number)
-            file = self._files[number] = file.with_totals_judged(columns, whole=False)
             self._readings[number] = Reading(file, columns, self.options.na, number)
         return self._readings[number]
 
@@ -174,9 +183,13 @@ class Dataset:
     def revised(self, findings: Findings) -> tuple[Dataset, list[str]]:
         """The dataset as the whole of it shows it to be, and the columns that were misread.
 
-        The list has a blank name if rows were wrongly taken for data or for totals.
+        The list has a blank name if rows may have been wrongly taken for data or for totals.
         """
         new = copy.copy(self)
+        if findings.unjudged and self.can_reread():  # the evidence may be of the wrong rows
+            judged = {number: judged_whole(self._file(number)) for number in findings.unjudged}
+            new._files, new._readings = self._files | judged, {}
+            return new, [""]
         new._whole, new._files, new._readings = {**self._whole, **findings.evidence}, {}, {}
         new._files.update(self._files)
         spelt = {number for number, _ in findings.evidence if number is not None}
@@ -188,20 +201,15 @@ class Dataset:
         for number in spelt:
             pairs += zip(self.reading(number).columns, new.reading(number).columns)
         misread = [old.name for old, now in pairs if old != now]
-        for number in findings.with_totals if self.can_reread() else ():
-            reading = new.reading(number)
-            new._files[number] = reading.file.with_totals_judged(reading.columns, whole=True)
-            new._readings[number] = replace(reading, file=new._files[number])
-            misread += [""] * (new._files[number] is not reading.file)
         return new, list(dict.fromkeys(misread))
 
     def allow_rereading(self, needed: bool) -> None:
         for source in self.sources:
             if source.spool and not needed:
-                source.spool.limit = _OPTIONAL_SPOOL_BYTES
+                source.spool.limit = OPTIONAL_SPOOL_BYTES
 
     def can_reread(self) -> bool:
-        return all(source.spool is None or source.spool.whole for source in self.sources)
+        return all(source.can_reread for source in self.sources)
 
 
 class HeldRows(Dataset):

@@ -108,8 +108,10 @@ class Findings:
     """All that a pass learns about how the input should have been read."""
 
     evidence: Mapping[Key, Evidence] = frozendict()
-    with_totals: frozenset[int] = frozenset()  # files with rows that may be totals, or may be data
-    excluded: int = 0  # rows that fail the condition
+    unjudged: frozenset[int] = frozenset()  # files with rows that only the whole file can judge
+    read: int = 0  # rows that are not blank
+    skipped: int = 0  # those that a notice counts as no part of the table
+    excluded: int = 0  # those that fail the condition
 
     def sizes(self) -> tuple[int, int]:
         """As a pass counts them."""
@@ -126,6 +128,8 @@ class Findings:
                 key: Evidence.merge(some) if len(some) > 1 else some[0]
                 for key, some in pieces.items()
             },
-            frozenset().union(*(part.with_totals for part in parts)),
+            frozenset().union(*(part.unjudged for part in parts)),
+            sum(part.read for part in parts),
+            sum(part.skipped for part in parts),
             sum(part.excluded for part in parts),
         )

@@ -1,6 +1,6 @@
 """A pandas frame or an Arrow table as an input."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from linfit.data.columnar import ColumnarFile, Fetch
+from linfit.data.columnar import Batch, ColumnarFile, Fetch
 from linfit.data.rows import Origin
 from linfit.options import ReadOptions
 
@@ -24,11 +24,9 @@ class Frame(ColumnarFile):
             self._index, titles = pd.RangeIndex(1, len(frame) + 1), frame.column_names
             self._arrays = frame.columns
         types = [pa.float64() if isinstance(a, np.ndarray) else a.type for a in self._arrays]
-        super().__init__(NAME, titles, types, options)
+        super().__init__(NAME, titles, types, len(self._index), options)
 
-    def batches(
-        self, names: Sequence[str], rows: int, span: Any
-    ) -> Iterator[tuple[int, int, Callable[[], Fetch]]]:
+    def batches(self, names: Sequence[str], rows: int, span: Any) -> Iterator[Batch]:
         arrays = dict(zip(self.names, self._arrays))
 
         def load(start: int) -> Fetch:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from linfit.data.columnar import ColumnarFile, Fetch
+from linfit.data.columnar import Batch, ColumnarFile, Fetch
 from linfit.data.source import Source, read_errors
 from linfit.errors import DataError
 from linfit.options import ReadOptions
@@ -47,7 +47,7 @@ class Parquet(ColumnarFile):
         types = [pa.string()] * len(self._keys) + [
             pa.date64() if field.name in self._periods else field.type for field in fields
         ]
-        super().__init__(source.name, self._fields, types, options)
+        super().__init__(source.name, self._fields, types, self._starts[-1], options)
 
     @contextmanager
     def _opened(self, buffer_size: int = _BUFFER_BYTES) -> Iterator[Any]:
@@ -61,9 +61,7 @@ class Parquet(ColumnarFile):
                     f"encrypted ({str(error).split('. ')[0].strip()}). Get a good, plain copy."
                 ) from None
 
-    def batches(
-        self, names: Sequence[str], rows: int, span: range | None
-    ) -> Iterator[tuple[int, int, Callable[[], Fetch]]]:
+    def batches(self, names: Sequence[str], rows: int, span: range | None) -> Iterator[Batch]:
         fields = dict(zip(self.names, self._fields))
         wanted = [fields[name] for name in names if fields[name] not in self._keys]
         span = range(len(self._starts) - 1) if span is None else span

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.evidence import Findings
-from linfit.notices import Notice
+from linfit.data.skipping.verdict import Verdict
+from linfit.notices import Notice, rows_skipped
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,16 @@ class Rows:
         prefixes = (np.broadcast_to(np.array(p.origin.prefix, object), len(p)) for p in parts)
         origin = Origin(np.concatenate(list(prefixes)), numbers.take)
         return Rows(parts[0].index, np.hstack([part.values for part in parts]), labels, origin)
+
+    def accounted(
+        self, read: int, notices: Sequence[Notice], file: int, verdict: Verdict | None
+    ) -> Rows:
+        """With the count of rows in their block, and the notices on those that are not here."""
+        unjudged = frozenset([file] if verdict and not verdict.is_sure else [])
+        findings = replace(
+            self.findings, unjudged=unjudged, read=read, skipped=rows_skipped(notices)
+        )
+        return replace(self, notices=notices, findings=findings)
 
     def detached(self) -> Rows:
         return Rows.joined([self])

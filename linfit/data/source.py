@@ -110,6 +110,10 @@ class Source:
         # A file's name need not be valid Unicode, and what is written about it must be.
         vars(self)["name"] = self.name.encode(errors="backslashreplace").decode()
 
+    @property
+    def can_reread(self) -> bool:
+        return self.spool is None or self.spool.whole
+
     @staticmethod
     def of(place: str | os.PathLike[str] | IO[Any]) -> Source:
         """A path, `-` for standard input, or an open file."""

@@ -17,6 +17,7 @@ class Gaps(NamedTuple):
     counts: Ints  # of missing values, in each of the spec's `gap_columns`
     rows: Mask | None = None  # those that were dropped
     filled: Mask | None = None  # the cells, in the rows that are left
+    weightless: int = 0  # rows of weight 0
 
 
 class Screen:
@@ -50,7 +51,7 @@ class Screen:
         filled = None
         if counts[~self.required].any():
             filled, rows = np.isnan(rows.values), rows.filled(self.fills)
-        return rows, Gaps(int(dropped.sum()), counts, dropped, filled)
+        return rows, Gaps(int(dropped.sum()), counts, dropped, filled, int((~present).sum()))
 
     def _refuse(self, gaps: Mask, rows: Rows) -> None:
         if self.policy == "error":

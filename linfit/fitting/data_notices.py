@@ -57,6 +57,8 @@ def _gaps(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
             fill = "--missing mean or " if worst in spec.number_columns else ""
             message += f" To keep more, use {fill}{option('--drop', worst)}."
         yield (warning if share > _WARN_ABOVE_SHARE_DROPPED else note)("rows-dropped", message)
+    if stats.weightless:
+        yield note("rows-excluded", f"Left out {count(stats.weightless, 'row')} of weight 0.")
     if (stats.gaps * filled).any():
         columns = _by_column(names, stats.gaps * filled)
         yield note("values-filled", f"Filled missing values with the column's mean: {columns}.")

@@ -74,6 +74,7 @@ def _first_reading(
 ) -> tuple[tuple[ModelSpec, ColumnStats, GroupSums], Findings]:
     spec = specify(runner.dataset, plan.options)
     stats, sums = sum_groups(runner, spec, plan.can_batch(spec.design))
+    stats.check_accounts()
     check_matched(runner, spec, stats)
     return (replace(spec, selection=spec.unwatched), stats, sums), stats.findings
 

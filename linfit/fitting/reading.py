@@ -60,6 +60,7 @@ def _first_reading(
     plan: Plan, runner: Runner
 ) -> tuple[tuple[ModelSpec, Accumulation, SufficientStats], Findings]:
     spec, how, stats = _accumulated(runner, plan, specify(runner.dataset, plan.options))
+    stats.columns.check_accounts()
     check_matched(runner, spec, stats.columns)
     return (replace(spec, selection=spec.unwatched), how, stats), stats.columns.findings
 

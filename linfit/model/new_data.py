@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from linfit.data.columns import Column, Names, name_columns
 from linfit.data.csv.file import CsvFile
-from linfit.data.csv.totals import Totals
-from linfit.data.dataset import Reading
+from linfit.data.dataset import OPTIONAL_SPOOL_BYTES, Reading
 from linfit.data.formats import open_file
 from linfit.data.kinds import with_kind, with_spellings
+from linfit.data.skipping import words
+from linfit.data.skipping.verdict import Verdict
 from linfit.data.source import Source
 from linfit.design.expressions import columns_in
 from linfit.errors import DataError
@@ -19,15 +20,25 @@ from linfit.options import ReadOptions
 
 
 def open_new(
-    source: Source, recipe: Recipe, needed: Collection[str], options: ReadOptions
+    source: Source, recipe: Recipe, needed: Collection[str], options: ReadOptions, scoring: bool
 ) -> Reading:
-    """The input, with the model's names and kinds for the columns that it needs."""
+    """The input, with the model's names and kinds for the columns that it needs.
+
+    For `scoring`, rows are judged as a fit would judge them. Otherwise they keep their places.
+    """
     file = open_file(options, source, known={column.name for column in recipe.inputs})
     if isinstance(file, CsvFile):
         file, titles = _laid_out(file, recipe, needed)
     else:
         lacks_names = recipe.positions and any(_lacking(file.titles, needed))
         titles = _by_position(file.name, len(file.titles), recipe) if lacks_names else file.titles
+    levels = (*recipe.layout.levels, *recipe.layout.baselines)
+    ordinary = frozenset[str]().union(
+        *(own.filter(words.nominate(own)).to_pylist() for own in levels)
+    )
+    file.judge = replace(file.judge, keeps_places=not scoring, ordinary=ordinary)
+    if not scoring and not isinstance(file, CsvFile):  # its predictions must line up with its rows
+        file.judge = replace(file.judge, verdict=Verdict())
     if repeated := [name for name, uses in Counter(titles).items() if uses > 1 and name in needed]:
         raise DataError(
             f"{source.name}: several columns in the header line are named {excerpt(repeated[0])}. "
@@ -39,9 +50,8 @@ def open_new(
         c if c.kind != "empty" else with_kind(c, [seen[c.name]], None, options) for c in columns
     ]
     columns = with_spellings(columns, seen, file.separator, options)
-    file = file.with_totals_judged(columns, whole=False)
     if source.spool:
-        source.spool.limit = 0
+        source.spool.limit = OPTIONAL_SPOOL_BYTES if scoring else 0
     return Reading(file, columns, options.na)
 
 
@@ -57,11 +67,7 @@ def _laid_out(file: CsvFile, recipe: Recipe, needed: Collection[str]) -> tuple[C
         if trained and len(layout.names) < len(trained) <= layout.width:
             layout = replace(layout, names=[""] * len(trained))
         titles = _by_position(file.name, len(layout.names), recipe)
-    # A blank row keeps its place like any other, and so does one whose level sounds like a total.
-    few = (some for some in (*recipe.layout.levels, *recipe.layout.baselines) if len(some) < 9999)
-    levels = frozenset[str]().union(*(labels.to_pylist() for labels in few))
-    layout = replace(layout, keeps_places=True, totals=Totals(ordinary=levels, levels=levels))
-    return replace(file, layout=layout), titles
+    return replace(file, layout=replace(layout, keeps_blanks=True)), titles
 
 
 def _lacking(titles: Sequence[str], needed: Collection[str]) -> Iterator[str]:

@@ -8,10 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from linfit.data.columns import Names, unique_names
-from linfit.data.dataset import Reading
+from linfit.data.dataset import Reading, judged_whole
 from linfit.data.formats import sources_of
 from linfit.data.rows import Block, Rows, Selection
-from linfit.data.source import Source
 from linfit.design.condition import excluded_notice, parse_condition
 from linfit.design.expressions import FUNCTIONS, Call, columns_in, describe, evaluate
 from linfit.errors import DataError
@@ -74,12 +73,11 @@ class Prediction:
         labels, verbatim = [*design.label_features, *by], fit.recipe.verbatim_levels
         self._selection = Selection(list(dict.fromkeys(numbers)), labels, verbatim=verbatim)
         self._predictor = predictor(list(self._selection.numbers), options)
-        self._notices: list[Notice] = []
-        self._excluded = 0
-        self._counts: Counter[Cause] = Counter()
-        self._examples: dict[Cause, str] = {}
-        first, *self._rest = sources_of(data)
-        self.first = self._open(first)
+        self._scoring, self._sources = scoring, sources_of(data)
+        self._unjudged: set[int] = set()  # inputs with rows that only the whole input can judge
+        self._readings: dict[int, Reading] = {}
+        self.first = self._reading_of(0)
+        self._forget()
 
         columns = self.first.columns
         self.passed = columns if options.keep is None else Names(columns).find_all(options.keep)
@@ -90,9 +88,18 @@ class Prediction:
         taken = [column.name for column in self.passed]
         self.added_names = unique_names([*taken, *added])[len(taken) :]
 
-    def _open(self, source: Source) -> Reading:
-        needed = dict.fromkeys(self._selection.columns)
-        return open_new(source, self._recipe, needed, self._reading)
+    def _forget(self) -> None:
+        self._notices: list[Notice] = []
+        self._excluded = 0
+        self._counts: Counter[Cause] = Counter()
+        self._examples: dict[Cause, str] = {}
+
+    def _reading_of(self, number: int) -> Reading:
+        if number not in self._readings:
+            needed, source = dict.fromkeys(self._selection.columns), self._sources[number]
+            reading = open_new(source, self._recipe, needed, self._reading, self._scoring)
+            self._readings[number] = replace(reading, number=number)
+        return self._readings[number]
 
     def batches[Rendered](
         self, render: Callable[[Batch], Rendered], passing: bool = False
@@ -104,8 +111,7 @@ class Prediction:
         passed = [column.name for column in self.passed if passing]
 
         def blocks() -> Iterator[tuple[Reading, Block]]:
-            for index in range(len(self._rest) + 1):
-                source = self._open(self._rest[index - 1]) if index else self.first
+            for source in map(self._reading_of, range(len(self._sources))):
                 where = parse_condition(self.options.where, source.columns)
                 selection = replace(self._selection, where=where, passed=passed)
                 yield from ((source, block) for block in source.blocks(selection))
@@ -125,6 +131,7 @@ class Prediction:
             self._excluded, matched = self._excluded + rows.findings.excluded, matched + len(rows)
             self._notices = distinct([*self._notices, *rows.notices])
             self._counts.update(predicted.counts)
+            self._unjudged |= rows.findings.unjudged
             for cause, first_row in predicted.first_rows.items():
                 if cause not in self._examples:
                     self._examples[cause] = predicted.example(cause, first_row)
@@ -152,8 +159,14 @@ class Prediction:
             sizes = errors @ errors, logs @ logs, np.abs(errors).sum()
             return list(map(float, [len(actual), *sizes, mean, spread]))
 
-        found = np.reshape(list(self.batches(totals)), (-1, 6))
-        counts, squares, logs, sizes, means, spreads = found.T
+        found = list(self.batches(totals))
+        if self._unjudged and all(source.can_reread for source in self._sources):
+            for number in self._unjudged:
+                reading = self._readings[number]
+                self._readings[number] = replace(reading, file=judged_whole(reading.file))
+            self._forget()
+            found = list(self.batches(totals))
+        counts, squares, logs, sizes, means, spreads = np.reshape(found, (-1, 6)).T
         if not (rows := int(counts.sum())):
             raise DataError("No row has both a target value and a prediction, so none is scored.")
         offsets = means - means[counts.argmax()]

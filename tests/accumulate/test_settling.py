@@ -95,13 +95,13 @@ def test_a_guess_that_holds_is_read_once(write, monkeypatch):
     passes, run = [], Threads.run
     monkeypatch.setattr(Threads, "run", lambda *given: passes.append(1) or run(*given))
     text = "".join(f"n{i},{'ab'[i % 2]},{i * i % 7},{i % 5}\n" for i in range(99))
-    assert linfit.fit(write(f"name,g,x,y\n{text}Total,,1,1\n"), ridge=1).rows_used == 99
+    assert linfit.fit(write(f"name,g,x,y\n{text}Total,,999,999\n"), ridge=1).rows_used == 99
     assert len(passes) == 1
 
 
 def test_a_pipe_too_long_to_keep_is_refused(monkeypatch, block_size):
     block_size(9000)
-    monkeypatch.setattr(dataset, "_OPTIONAL_SPOOL_BYTES", 0)
+    monkeypatch.setattr(dataset, "OPTIONAL_SPOOL_BYTES", 0)
     text = "g,x,y\n" + "".join(f"F{i % 30_000},{i % 7},{i % 5}\n" for i in range(60_000))
     with pytest.raises(linfit.DataError, match=r"too long to keep.*--categorical g"):
         linfit.fit(io.StringIO(text))
@@ -109,7 +109,7 @@ def test_a_pipe_too_long_to_keep_is_refused(monkeypatch, block_size):
 
 def test_an_ill_conditioned_pipe_too_long_to_keep_has_no_answer(monkeypatch, block_size):
     block_size(9000)
-    monkeypatch.setattr(dataset, "_OPTIONAL_SPOOL_BYTES", 0)
+    monkeypatch.setattr(dataset, "OPTIONAL_SPOOL_BYTES", 0)
     x = np.random.default_rng(0).integers(-999, 999, (2000, 150))
     x[:, -2] = x[:, 0] * 2**16 + x[:, 1] % 2
     with pytest.raises(linfit.NoAnswer, match="pipe was too long"):

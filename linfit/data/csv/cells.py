@@ -14,7 +14,8 @@ from linfit.arrays import Mask, Texts
 from linfit.data import numbers
 from linfit.data.csv.raw_block import RawBlock
 from linfit.data.csv.records import SPACES, Records, squeeze
-from linfit.data.texts import matches
+from linfit.data.skipping.page import Page
+from linfit.data.texts import NO_TEXTS, matches
 from linfit.errors import DataError
 from linfit.notices import count, excerpt
 
@@ -73,20 +74,46 @@ def by_pandas(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
     """The given columns of every row, as text."""
     raw.check_quotes()
     raw.check_one_table()
-    lines = raw.records.text.filter(raw.is_row).to_pylist()
-    if not lines:
-        return [pa.array([], pa.string()) for _ in columns]
-    tidy = Records(_parsable(raw, "\n".join([*lines, ""]).encode()), raw.layout.separator)
-    _check_widths(raw, tidy)
+    rows = _records(raw, raw.is_row)
+    if (wrong := ~_fit(raw, rows)).any():
+        row, wanted = int(wrong.argmax()), len(raw.layout.names)
+        fix = f"Quote any cell that holds the separator, {rows.separator!r}"
+        if (found := rows.cell_counts()[row]) < wanted:
+            fix = "Complete the row, or delete it"
+        raise DataError(
+            f"{raw.location(row)}: {count(found, 'field')} where the table has {wanted:,}, "
+            f"in {excerpt(rows.text[row].as_py())}. {fix}. If every row is misread, set --sep "
+            "or --skip-rows."
+        )
+    return _split(raw, rows, columns)
+
+
+def _records(raw: RawBlock, chosen: Mask) -> Records:
+    lines = raw.records.text.filter(chosen).to_pylist()
+    return Records(_parsable(raw, "\n".join([*lines, ""]).encode()), raw.layout.separator)
+
+
+def _fit(raw: RawBlock, rows: Records) -> Mask:
+    """Which records have the table's number of cells, apart from empty ones at the end."""
+    wanted, mark, found = len(raw.layout.names), rows.separator, rows.cell_counts()
+    trimmed = pc.ascii_rtrim(rows.text, f'{mark} "')
+    trailing = pc.subtract(*(pc.count_substring(t, mark) for t in (rows.text, trimmed)))
+    return np.asarray((found >= wanted) & (found - np.asarray(trailing) <= wanted))
+
+
+def _split(raw: RawBlock, rows: Records, columns: Sequence[int]) -> list[Texts]:
+    """pandas pads short rows and drops extra cells."""
+    if not len(rows):
+        return [NO_TEXTS for _ in columns]
     frame = pd.read_csv(
         # A first line of our own keeps pandas from judging the width by the data.
-        io.BytesIO(tidy.separator.encode() * len(raw.layout.names) + b"\n" + tidy.data),
-        sep=tidy.separator,
+        io.BytesIO(rows.separator.encode() * len(raw.layout.names) + b"\n" + rows.data),
+        sep=rows.separator,
         header=None,
         usecols=sorted({0, *columns}),
         dtype=object,
         na_filter=False,
-        skipinitialspace=tidy.separator != SPACES,
+        skipinitialspace=rows.separator != SPACES,
         skip_blank_lines=False,
         low_memory=False,
     )
@@ -94,23 +121,25 @@ def by_pandas(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
     return [pa.array(column, pa.string()) for column in cells.T]
 
 
-def _check_widths(raw: RawBlock, tidy: Records) -> None:
-    """pandas pads short rows and drops extra cells, so count them first."""
-    wanted, mark = len(raw.layout.names), tidy.separator
-    found = tidy.cell_counts()
-    trimmed = pc.ascii_rtrim(tidy.text, f'{mark} "')
-    trailing = pc.subtract(*(pc.count_substring(t, mark) for t in (tidy.text, trimmed)))
-    wrong = (found < wanted) | (found - np.asarray(trailing) > wanted)
-    if wrong.any():
-        row = int(wrong.argmax())
-        fix = f"Quote any cell that holds the separator, {mark!r}"
-        if found[row] < wanted:
-            fix = "Complete the row, or delete it"
-        raise DataError(
-            f"{raw.location(row)}: {count(found[row], 'field')} where the table has {wanted:,}, "
-            f"in {excerpt(tidy.text[row].as_py())}. {fix}. If every row is misread, set --sep "
-            "or --skip-rows."
-        )
+def read_page(raw: RawBlock) -> Page:
+    """Every record that could be data, whatever its number of cells."""
+    raw.check_quotes()
+    every, chosen = range(len(raw.layout.names)), raw.is_candidate
+    try:
+        table = by_arrow(raw, (), every, ".")
+        cells = _columns(table, len(every), _among_parsed(raw, chosen, table.num_rows))
+        fits = np.ones(chosen.sum(), bool)
+    except pa.ArrowInvalid, Untidy:
+        rows = _records(raw, chosen)
+        cells, fits = _split(raw, rows, every), _fit(raw, rows)
+    records = np.flatnonzero(chosen)
+    gaps = np.diff(records, prepend=-1, append=len(chosen)) > 1
+    return Page(raw.record_lines[records], list(map(pc.utf8_trim_whitespace, cells)), fits, gaps)
+
+
+def _columns(table: pa.Table, width: int, kept: Mask) -> list[Texts]:
+    table = table if kept.all() else table.filter(kept)
+    return [column.combine_chunks() for column in table.columns[:width]]
 
 
 def read_cells(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
@@ -119,9 +148,7 @@ def read_cells(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
         return by_pandas(raw, columns)
     with suppress(pa.ArrowInvalid, Untidy):
         table = by_arrow(raw, (), columns, ".")
-        kept = rows_among_parsed(raw, table.num_rows)
-        table = table if kept.all() else table.filter(kept)
-        return [column.combine_chunks() for column in table.columns[: len(columns)]]
+        return _columns(table, len(columns), rows_among_parsed(raw, table.num_rows))
     return by_pandas(raw, columns)
 
 
@@ -137,7 +164,11 @@ def rows_among_parsed(raw: RawBlock, parsed: int) -> Mask:
         return np.ones(parsed, bool)
     raw.check_quotes()
     raw.check_one_table()
-    kept: Mask = raw.is_row[np.asarray(pc.binary_length(raw.records.text)) > 0]
-    if len(kept) != parsed or kept.sum() != raw.is_row.sum():
+    return _among_parsed(raw, raw.is_row, parsed)
+
+
+def _among_parsed(raw: RawBlock, chosen: Mask, parsed: int) -> Mask:
+    kept: Mask = chosen[np.asarray(pc.binary_length(raw.records.text)) > 0]
+    if len(kept) != parsed or kept.sum() != chosen.sum():
         raise Untidy
     return kept

@@ -11,20 +11,21 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from linfit.data.columns import Column, Kind, names_for
+from linfit.data.columns import Kind, names_for
 from linfit.data.conversion import Converter
 from linfit.data.csv import spans
-from linfit.data.csv.cells import read_cells
+from linfit.data.csv.cells import read_cells, read_page
 from linfit.data.csv.layout import Layout, find_encoding, find_layout
 from linfit.data.csv.opening import survey
 from linfit.data.csv.parsing import CsvBlock, Parser
-from linfit.data.csv.raw_block import RawBlock, can_cut_between, check_text
+from linfit.data.csv.raw_block import RawBlock, check_text
 from linfit.data.csv.records import MAX_RECORD_BYTES, Overlong, count_lines, cut_blocks
 from linfit.data.csv.spans import Span
-from linfit.data.csv.subtotals import judge_totals
-from linfit.data.csv.totals import Totals
 from linfit.data.dataset import OPENING_ROWS
 from linfit.data.kinds import Seen
+from linfit.data.skipping.judge import Judge
+from linfit.data.skipping.page import Page
+from linfit.data.skipping.verdict import Verdict
 from linfit.data.source import Source, as_utf8, read_errors
 from linfit.errors import DataError
 from linfit.notices import Notice, listing, note, warning
@@ -35,6 +36,7 @@ BLOCK_BYTES = 2 << 20
 _WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES = 1000, 32 << 20
 
 
+_TITLE_BYTES = 1000
 _OPENING_BYTES = 8 << 20
 _OPENING_CELLS = 200_000  # a wide file's guess rests on fewer rows
 
@@ -46,6 +48,7 @@ class CsvFile:
     recode_from: str | None  # None if the bytes are UTF-8 with LF or CRLF line ends already
     layout: Layout
     line_bytes: int  # of a typical line
+    judge: Judge
 
     def __post_init__(self) -> None:
         layout = self.layout
@@ -53,7 +56,6 @@ class CsvFile:
         self.has_header = layout.header is not None
         self.separator = layout.separator if len(layout.names) > 1 else None
         self.stored: Mapping[str, Kind] = {}
-        self._has_totals = False  # in the opening
 
     @staticmethod
     def open(
@@ -81,13 +83,15 @@ class CsvFile:
             raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
         check_text(head, source.name, 1)
         if like and like.has_header and is_utf8 and head.startswith(like.layout.preface):
-            layout = replace(like.layout, totals=Totals(), notices=[*like.layout.notices])
+            layout = replace(like.layout, notices=[*like.layout.notices])
         else:
             layout = find_layout(source.name, head, options, known)
         if not is_utf8 and not options.encoding:
             message = f"{source.name} was read as {encoding}. --encoding overrides this."
             layout.notices.append(note("encoding", message))
-        return CsvFile(source, options, recode_from, layout, len(head) // (count_lines(head) + 1))
+        judge = Judge(options.decimal or ("," if layout.separator == ";" else "."))
+        line_bytes = len(head) // (count_lines(head) + 1)
+        return CsvFile(source, options, recode_from, layout, line_bytes, judge)
 
     def _first_block(self) -> RawBlock:
         rows = min(OPENING_ROWS, max(_OPENING_CELLS // self.layout.width, 50))
@@ -100,23 +104,21 @@ class CsvFile:
 
     def opening(self) -> tuple[int, dict[str, Seen]]:
         raw = self._first_block()
-        self._has_totals = raw.says_total or bool(raw.closing.totals)
+        if raw.verdict is None and (raw.has_summary_word() or raw.has_odd_records()):
+            self.judge, raw.verdict = self.judge.after_opening(read_page(raw), raw.last, self.pages)
+        elif raw.verdict is None and raw.last:
+            self.judge = replace(self.judge, verdict=Verdict())
         columns = read_cells(raw, range(len(self.titles)))
         return len(columns[0]), survey(columns, names_for(self.titles), self.options)
 
-    def with_totals_judged(self, columns: Sequence[Column], whole: bool) -> CsvFile:
-        known = self.layout.totals
-        if known.are_judged or not (whole or self._has_totals):
-            return self
-        blocks = self.raw_blocks(BLOCK_BYTES) if whole else [first := self._first_block()]
-        found = judge_totals(blocks, columns, known)
-        if whole and found == known:
-            return self
-        totals = replace(found, are_judged=whole or first.last)
-        return replace(self, layout=replace(self.layout, totals=totals))
+    def pages(self) -> Iterator[Page]:
+        for raw in self.raw_blocks(max(BLOCK_BYTES, self.line_bytes * OPENING_ROWS // 50)):
+            raw.check_text()
+            yield read_page(raw)
 
     def blocks(self, converter: Converter, span: Span | None = None) -> Iterator[CsvBlock]:
-        parser = Parser(converter, [*self.layout.notices, *self._mixed_decimals(converter)])
+        notices = [*self.layout.notices, *self._mixed_decimals(converter)]
+        parser = Parser(converter, self.judge, notices)
         size = BLOCK_BYTES
         if len(self.titles) > 200:  # each block costs something for every column
             size = max(size, min(self.line_bytes * _WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES))
@@ -143,29 +145,32 @@ class CsvFile:
         """Up to the last row that --rows allows."""
         left = self.options.rows
         for raw in self._cut(size, span):
-            if left is not None and len(rows := np.flatnonzero(raw.is_row)) >= left:
+            if left is not None and len(rows := np.flatnonzero(raw.is_candidate)) >= left:
                 stop = raw.records.bounds[rows[left - 1] + 1]
-                yield replace(raw, data=raw.data[:stop], last=False)
+                yield replace(raw, data=raw.data[:stop], last=True)
                 return
             left = None if left is None else left - len(rows)
             yield raw
 
     def _rows_above(self, line: int) -> int | None:
-        if self.source.spool and not self.source.spool.whole:
+        if not self.source.can_reread:
             return None
         blocks = self._cut(BLOCK_BYTES, None) if line > self.layout.line else iter(())
         rows = 0
         for raw in blocks:
-            rows += int((raw.is_row & (raw.record_lines < line)).sum())
+            rows += int((raw.is_candidate & (raw.record_lines < line)).sum())
             if raw.line + raw.lines >= line:
                 break
         return rows
 
     def _cut(self, size: int, span: Span | None) -> Iterator[RawBlock]:
-        """Each is held back until the next one shows whether it has the file's last row."""
+        """Each is held back until the next is read. A short last one joins the one before it."""
         span = span or Span(self.layout.offset, self.layout.line)
         name, separator = self.source.name, self.layout.separator
         held, line = b"", span.line
+        block = partial(
+            RawBlock, name, self.layout, rows_above=self._rows_above, verdict=self.judge.verdict
+        )
         with _text(self.source, self.recode_from) as (stream, raw), read_errors(name):
             if can_seek := stream is raw and raw.seekable():
                 raw.seek(span.start)
@@ -174,13 +179,11 @@ class CsvFile:
             total = None if span.stop is None else span.stop - span.start
             try:
                 for data in cut_blocks(stream, separator, max(size, 2), total, can_seek):
-                    is_short, data = len(data) < size - 1, _without_boms(data)
-                    is_safe = not is_short and can_cut_between(held, data, self.layout)
-                    if held and (is_safe or len(held) > size + MAX_RECORD_BYTES):
-                        block = RawBlock(name, self.layout, held, line, False, self._rows_above)
-                        held, line = b"", line + block.lines
-                        yield block
-                    held += data
+                    if held and len(data) >= size - 1 and _can_end_block(held, size):
+                        full = block(held, line, False)
+                        held, line = b"", line + full.lines
+                        yield full
+                    held += _without_boms(data)
                     progress.tell(f"Reading {name}", self._share_read(raw))
             except Overlong as overlong:
                 cut = RawBlock(name, self.layout, held + overlong.args[0], line, False)
@@ -188,7 +191,7 @@ class CsvFile:
                     f"{cut.record_location(len(cut.records) - 1)}: {_TOO_LONG}"
                 ) from None
         if held:
-            yield RawBlock(name, self.layout, held, line, span.stop is None, self._rows_above)
+            yield block(held, line, span.stop is None)
 
     def _share_read(self, raw: BinaryIO) -> float | None:
         return raw.tell() / self.source.size if self.source.size else None
@@ -198,6 +201,12 @@ _TOO_LONG = (
     f"this record runs past the limit of {MAX_RECORD_BYTES >> 20} MB. "
     "Look there for a quote that is never closed, or for missing line ends."
 )
+
+
+def _can_end_block(data: bytes, size: int) -> bool:
+    """A gap or a title, which has no digit, stays with the header that may follow it."""
+    last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
+    return len(data) > size + _TITLE_BYTES or bool(re.search(rb"\d", last_line))
 
 
 def _without_boms(data: bytes) -> bytes:

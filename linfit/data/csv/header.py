@@ -7,18 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from linfit.data import dates, numbers
 from linfit.data.columns import clean_name
 from linfit.data.csv.records import SPACES, Records, split_cells
+from linfit.data.skipping.words import MISSING, is_value
 from linfit.options import ReadOptions
 
 _CELLS_SEEN = 40  # enough to judge by, however wide the file
-_VALUE = re.compile(f"{numbers.EITHER_MARK}|{dates.PATTERN}")
-MISSING = {marker.lower() for marker in numbers.MISSING}
-
-
-def is_value(cell: str) -> bool:
-    return bool(_VALUE.fullmatch(cell))
 
 
 @dataclass
@@ -30,7 +24,7 @@ class Row:
     @cached_property
     def values(self) -> set[int]:
         """The positions of numbers and dates."""
-        return {j for j, cell in enumerate(self.cells[:_CELLS_SEEN]) if _VALUE.fullmatch(cell)}
+        return {j for j, cell in enumerate(self.cells[:_CELLS_SEEN]) if is_value(cell)}
 
     @cached_property
     def words(self) -> set[int]:
@@ -95,9 +89,7 @@ class Opening:
     def is_clean(self) -> bool:
         """Whether the rows are alike, and no cell is a run of values still to be split."""
         cells = (cell.split() for row in self.body for cell in row.cells[:_CELLS_SEEN])
-        has_runs = any(
-            all(map(_VALUE.fullmatch, pair)) for parts in cells for pair in pairwise(parts)
-        )
+        has_runs = any(all(map(is_value, pair)) for parts in cells for pair in pairwise(parts))
         return len(self.body) == len(self.valued) and self._splits_header and not has_runs
 
     @property
@@ -189,7 +181,16 @@ class Opening:
             words = {j for j in row.words if row.cells[j].lower() not in markers}
             # With one numeric column, a label beside a word could be a row with a bad value.
             is_sure = len(self._typed) > 1 or words <= self._typed
-            if row.values or not words & self._typed or not is_sure or row in self._later:
+            has_attempts = any(
+                re.match(r"[<>≤≥~]? *[-+]?[.,]?\d[^/]*$", row.cells[j]) for j in words & self._typed
+            )
+            if (
+                has_attempts
+                or row.values
+                or not words & self._typed
+                or not is_sure
+                or row in self._later
+            ):
                 break
             found.append(row)
         return found

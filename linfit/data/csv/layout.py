@@ -10,7 +10,6 @@ from charset_normalizer import from_bytes
 from linfit.data.columns import clean_name
 from linfit.data.csv.header import Opening, Row
 from linfit.data.csv.records import SPACES, UNCLOSED_QUOTE
-from linfit.data.csv.totals import Totals
 from linfit.errors import DataError
 from linfit.notices import Notice, count, excerpt, listing, note
 from linfit.options import ReadOptions
@@ -42,8 +41,7 @@ class Layout:
     notices: list[Notice] = field(default_factory=list)
     has_values: bool = True  # whether any column holds numbers or dates
     units: tuple[str, ...] = ()  # rows under the header, as written
-    totals: Totals = field(default_factory=Totals)
-    keeps_places: bool = False  # for predicting: a blank or doubtful row is still a row
+    keeps_blanks: bool = False  # for predicting: a row of empty cells is still a row
 
     @property
     def offset(self) -> int:

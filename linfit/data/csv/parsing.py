@@ -1,7 +1,7 @@
 """Reads the selected columns of a block: pandas for a small or untidy one, Arrow for the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,11 +9,19 @@ import pyarrow as pa
 
 from linfit.arrays import Floats, Texts
 from linfit.data.conversion import Cells, Converter, as_floats
-from linfit.data.csv.cells import Untidy, by_arrow, by_pandas, read_cells, rows_among_parsed
+from linfit.data.csv.cells import (
+    Untidy,
+    by_arrow,
+    by_pandas,
+    read_cells,
+    read_page,
+    rows_among_parsed,
+)
 from linfit.data.csv.grid import Grid
 from linfit.data.csv.raw_block import RawBlock
 from linfit.data.csv.records import SPACES
 from linfit.data.rows import Rows
+from linfit.data.skipping.judge import Judge
 from linfit.errors import DataError
 from linfit.notices import Notice
 
@@ -21,8 +29,8 @@ from linfit.notices import Notice
 class Parser:
     """For the blocks of one file."""
 
-    def __init__(self, converter: Converter, file_notices: Sequence[Notice]) -> None:
-        self.converter, self.file_notices = converter, file_notices
+    def __init__(self, converter: Converter, judge: Judge, file_notices: Sequence[Notice]) -> None:
+        self.converter, self.judge, self.file_notices = converter, judge, file_notices
         columns, as_text = converter.columns, set(converter.texts)
         self.position = {name: j for j, name in enumerate(columns)}
         self.wanted = converter.selection.columns
@@ -33,6 +41,7 @@ class Parser:
             if name not in as_text
         ]
         self.texts = list(set(self.wanted) - set(self.plain))
+        self._unread = self.positions(list(columns.keys() - set(self.wanted)))
         self._floats = self.positions(self.plain)
         self._tries_grid = bool(self.plain) and converter.decimal == "."
         self._has_markers = False  # for missing numbers, until a block shows one
@@ -47,13 +56,23 @@ class Parser:
             raw.is_plain = False
             rows = self.carefully(raw)
         count = len(rows) + rows.findings.excluded
-        notices = [*self.file_notices] if raw.line == raw.layout.line else []
-        notices += raw.doubts(multiline=count < raw.lines and b'"' in raw.data)
-        with_totals = frozenset([self.converter.file] if raw.has_unjudged_totals else [])
-        findings = replace(rows.findings, with_totals=with_totals)
-        return replace(rows, notices=notices, findings=findings)
+        notices = [*self.file_notices] if raw.first else []
+        notices += raw.notices(multiline=count < raw.lines and b'"' in raw.data)
+        return rows.accounted(raw.count_filled(), notices, self.converter.file, raw.verdict)
+
+    def _judge(self, raw: RawBlock) -> None:
+        raw.verdict = self.judge.of_block(read_page(raw), raw.first, raw.last)
+
+    def _needs_judging(self, raw: RawBlock, parsed: Floats, cells: list[Texts]) -> bool:
+        if not raw.is_plain and raw.has_odd_records():
+            return True
+        if self._unread and raw.has_summary_word():
+            cells = [*cells, *read_cells(raw, self._unread)]
+        return self.judge.suspects(cells, parsed)
 
     def carefully(self, raw: RawBlock) -> Rows:
+        if raw.verdict is None and (raw.has_summary_word() or raw.has_odd_records()):
+            self._judge(raw)
         texts = dict(zip(self.wanted, by_pandas(raw, self.positions(self.wanted))))
         return self.converter.rows(Cells([], np.empty((0, raw.is_row.sum())), texts, raw.origin))
 
@@ -65,9 +84,12 @@ class Parser:
         numberless = not self._header_stands_out or (
             np.isnan(parsed[0]).any() and np.isnan(parsed).all(axis=0).any()
         )
-        raw.is_plain = not (numberless or raw.last or raw.says_total or rows != raw.lines)
+        raw.is_plain = not (numberless or raw.last or raw.has_reasons or rows != raw.lines)
         if not (kept := rows_among_parsed(raw, rows)).all():
             parsed, cells = parsed[:, kept], [own.filter(kept) for own in cells]
+        if raw.verdict is None and self._needs_judging(raw, parsed, cells):
+            self._judge(raw)
+            return self.quickly(raw)
         texts = dict(zip(self.texts, cells))
         return self.converter.rows(Cells(self.plain, parsed, texts, raw.origin))
 

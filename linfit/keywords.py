@@ -17,6 +17,7 @@ class _Reading(TypedDict, total=False):
     skip_rows: int | None
     rows: int | None
     sheet: str | int | None
+    range: str | None
     where: str | None
     header: bool | None
     encoding: str | None

@@ -4,7 +4,7 @@ import codecs
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -17,6 +17,7 @@ type ErrorKind = Literal["classic", "hc0", "hc1", "hc2", "hc3", "hac"]
 type Interval = Literal["confidence", "prediction"]
 
 MAX_DEGREE = 30
+RANGE = r"\$?([A-Za-z]{1,3})\$?([1-9][0-9]{0,11})?:\$?([A-Za-z]{1,3})\$?([1-9][0-9]{0,11})?"
 _DEFAULT_FOLDS = 5
 _MOST_OUTLIERS = 10_000
 _DATE_FIELDS = frozenset("aAbBcdDefFGHIjmMpRSTuUVwWxXyYzZ")  # those of strptime
@@ -122,13 +123,21 @@ class ReadOptions:
     skip_rows: int | None = None
     rows: int | None = None
     sheet: str | int | None = None
+    range: str | None = None
     header: bool | None = None
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
     na: Sequence[str] = ()
+    mentions: Sequence[str] = ()  # -x, -y and the formula, whose names mark a workbook's table
 
     def __post_init__(self) -> None:
+        if self.range is not None:
+            require(
+                isinstance(self.range, str) and re.fullmatch(RANGE, self.range),
+                "--range takes two corners, as in B2:E40. Name a sheet with --sheet.",
+            )
+            require(self.skip_rows is None, "--range sets the first row. Leave out --skip-rows.")
         _require_text(sep=self.sep, encoding=self.encoding, **{"date-format": self.date_format})
         _normalise(self, na=tuple(text.strip() for text in _texts(self.na)))
         if self.sep is not None:
@@ -297,6 +306,8 @@ class FitOptions:
     strict: bool = False
 
     def __post_init__(self) -> None:
+        mentions = filter(None, [self.model.target, *self.model.features, self.model.formula])
+        _normalise(self, reading=replace(self.reading, mentions=tuple(mentions)))
         require(
             not (self.needs_errors and self.penalty.is_penalised),
             "A fit with --ridge or --lasso has no standard errors, so --se, --cluster, --anova "

@@ -220,6 +220,7 @@ READING = _group(
         "--where TEXT", """Only the rows where, say, 'age < 30 and city == "Oslo"'.""", repeats=True
     ),
     sheet=Option("--sheet NAME", "A workbook's sheet, by name or position."),
+    range=Option("--range CELLS", "The table's cells with its header, as in B2:E40."),
     sep=Option("--sep CHAR", "The separator: a character, tab or space."),
     skip_rows=Option("--skip-rows N", "Lines above the table.", int),
     rows=Option("--rows N", "Read only the first N data rows of each file.", int),

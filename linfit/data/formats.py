@@ -17,8 +17,9 @@ from linfit.data.dataset import Dataset, File
 from linfit.data.source import Source, read_errors
 from linfit.errors import UsageError
 from linfit.options import ReadOptions, require
+lazy from linfit.data.csv.cropping import open_cropped
 lazy from linfit.data.parquet import Parquet
-lazy from linfit.data.workbook import open_workbook
+lazy from linfit.data.workbook.book import open_workbook
 
 
 def sources_of(data: Any) -> list[Source]:
@@ -68,7 +69,9 @@ def open_file(
     options: ReadOptions, source: Source, first: File | None = None, known: Collection[str] = ()
 ) -> File:
     """A `known` column name marks the header, and so does one of the `first` file's."""
+    no_range = f"--range is for workbooks and CSV files, and {source.name} is neither."
     if source.table is not None:
+        require(options.range is None, no_range)
         return frame.Frame(source.table, options)
     known = set(first.titles) - {""} if first else known
     with source.open() as (stream, _), read_errors(source.name):
@@ -79,7 +82,10 @@ def open_file(
     if start in (b"PAR1\x15", b"PAR1", b"PAR1\x00") or (
         start[:4] == b"PARE" and not start[4:].isalnum()
     ):
+        require(options.range is None, no_range)
         return Parquet(source, options)
+    if options.range:
+        return open_cropped(source, options, known)
     return CsvFile.open(source, options, known, first if isinstance(first, CsvFile) else None)
 
 

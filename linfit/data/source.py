@@ -203,6 +203,18 @@ class _Streams:
                 return bytes(text)
 
 
+def as_stream(pieces: Iterator[bytes]) -> BinaryIO:
+    rest = memoryview(b"")
+
+    def read(_: int, size: int) -> bytes:
+        nonlocal rest
+        rest = rest or memoryview(next(filter(None, pieces), b""))
+        data, rest = rest[:size], rest[size:]
+        return bytes(data)
+
+    return io.BufferedReader(_Reader(read))
+
+
 def as_utf8(stream: BinaryIO, encoding: str) -> BinaryIO:
     """The stream in UTF-8, with LF line ends."""
     text = io.TextIOWrapper(stream, encoding)

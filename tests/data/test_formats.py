@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import linfit
-from linfit.data import workbook
+from linfit.data.workbook import book as workbook
 from tests.oracles import codes, survey
 
 

@@ -68,20 +68,8 @@ class CsvFile:
 
         A file that begins just as one `like` it needs no second look.
         """
-        with _text(source, None) as (stream, _), read_errors(source.name):
-            head, whole = _head(stream, options.skip_rows or 0)
-        encoding = options.encoding or find_encoding(source.name, head, whole)
+        head, encoding, recode_from = read_head(source, options)
         is_utf8 = encoding == "utf-8"
-        cr_ends = head.count(b"\r", 0, 1 << 20) > 2 * head.count(b"\n", 0, 1 << 20) + 1
-        recode_from = ("utf-8" if cr_ends else None) if is_utf8 else encoding
-        if recode_from:
-            with _text(source, recode_from) as (stream, _), read_errors(source.name):
-                head, whole = _head(stream, options.skip_rows or 0)
-        if not whole:
-            head = head[: head.rfind(b"\n") + 1]
-        if not head and not whole:
-            raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
-        check_text(head, source.name, 1)
         if like and like.has_header and is_utf8 and head.startswith(like.layout.preface):
             layout = replace(like.layout, notices=[*like.layout.notices])
         else:
@@ -171,7 +159,7 @@ class CsvFile:
         block = partial(
             RawBlock, name, self.layout, rows_above=self._rows_above, verdict=self.judge.verdict
         )
-        with _text(self.source, self.recode_from) as (stream, raw), read_errors(name):
+        with opened_text(self.source, self.recode_from) as (stream, raw), read_errors(name):
             if can_seek := stream is raw and raw.seekable():
                 raw.seek(span.start)
             else:
@@ -203,6 +191,25 @@ _TOO_LONG = (
 )
 
 
+def read_head(source: Source, options: ReadOptions) -> tuple[bytes, str, str | None]:
+    """The first lines in UTF-8, the file's encoding, and that again if it must be recoded."""
+    with opened_text(source, None) as (stream, _), read_errors(source.name):
+        head, whole = _head(stream, options.skip_rows or 0)
+    encoding = options.encoding or find_encoding(source.name, head, whole)
+    is_utf8 = encoding == "utf-8"
+    cr_ends = head.count(b"\r", 0, 1 << 20) > 2 * head.count(b"\n", 0, 1 << 20) + 1
+    recode_from = ("utf-8" if cr_ends else None) if is_utf8 else encoding
+    if recode_from:
+        with opened_text(source, recode_from) as (stream, _), read_errors(source.name):
+            head, whole = _head(stream, options.skip_rows or 0)
+    if not whole:
+        head = head[: head.rfind(b"\n") + 1]
+    if not head and not whole:
+        raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
+    check_text(head, source.name, 1)
+    return head, encoding, recode_from
+
+
 def _can_end_block(data: bytes, size: int) -> bool:
     """A gap or a title, which has no digit, stays with the header that may follow it."""
     last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
@@ -217,7 +224,7 @@ def _without_boms(data: bytes) -> bytes:
 
 
 @contextmanager
-def _text(source: Source, recode_from: str | None) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+def opened_text(source: Source, recode_from: str | None) -> Iterator[tuple[BinaryIO, BinaryIO]]:
     with source.open() as (stream, raw):
         yield as_utf8(stream, recode_from) if recode_from else stream, raw
 

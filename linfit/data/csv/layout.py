@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from charset_normalizer import from_bytes
@@ -41,6 +41,7 @@ class Layout:
     notices: list[Notice] = field(default_factory=list)
     has_values: bool = True  # whether any column holds numbers or dates
     units: tuple[str, ...] = ()  # rows under the header, as written
+    faults: Mapping[tuple[int, int], str] = frozendict()  # cells with no value, by line and column
     keeps_blanks: bool = False  # for predicting: a row of empty cells is still a row
 
     @property
@@ -75,13 +76,24 @@ def find_encoding(name: str, head: bytes, whole: bool) -> str:
     return codecs.lookup(match.encoding).name
 
 
-def find_layout(name: str, head: bytes, options: ReadOptions, known: Collection[str]) -> Layout:
-    """The layout of a file whose text begins with `head`. A `known` name marks its header."""
+def _read_opening(
+    name: str, head: bytes, options: ReadOptions, known: Collection[str]
+) -> tuple[int, Opening]:
+    """Where the lines that need judging start, and those lines under their best separator."""
     start, declared = _preamble(head, options.skip_rows or 0)
     lines = head[start:].split(b"\n", _LINES_SEEN)[:_LINES_SEEN]
     seen = max(12, (1 << 18) * len(lines) // sum(map(len, lines), 1))
     opening = b"\n".join(lines[:seen]) + b"\n"
-    reading = _best_reading(name, opening, options.sep or declared, options, known)
+    return start, _best_reading(name, opening, options.sep or declared, options, known)
+
+
+def find_separator(name: str, head: bytes, options: ReadOptions) -> str:
+    return _read_opening(name, head, options, ())[1].separator
+
+
+def find_layout(name: str, head: bytes, options: ReadOptions, known: Collection[str]) -> Layout:
+    """The layout of a file whose text begins with `head`. A `known` name marks its header."""
+    start, reading = _read_opening(name, head, options, known)
     if not reading.rows:
         raise DataError(f"{name} is empty: it has no header and no rows.")
     if reading.width > MAX_COLUMNS:

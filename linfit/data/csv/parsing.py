@@ -42,6 +42,8 @@ class Parser:
         ]
         self.texts = list(set(self.wanted) - set(self.plain))
         self._unread = self.positions(list(columns.keys() - set(self.wanted)))
+        passed = columns.keys() & converter.selection.passed
+        self._in_use = set(self.positions([*self.wanted, *passed]))
         self._floats = self.positions(self.plain)
         self._tries_grid = bool(self.plain) and converter.decimal == "."
         self._has_markers = False  # for missing numbers, until a block shows one
@@ -55,6 +57,7 @@ class Parser:
         except pa.ArrowInvalid, Untidy, DataError:  # only the careful way knows the true line
             raw.is_plain = False
             rows = self.carefully(raw)
+        raw.check_cells(self._in_use)
         count = len(rows) + rows.findings.excluded
         notices = [*self.file_notices] if raw.first else []
         notices += raw.notices(multiline=count < raw.lines and b'"' in raw.data)

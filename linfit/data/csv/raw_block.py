@@ -1,7 +1,7 @@
 """A run of a file's records: which are rows, where each stands, and what is amiss in them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -192,6 +192,13 @@ class RawBlock:
                     f"--rows {rows}. For the second, use "
                     f"--skip-rows {self.record_lines[record] - 1}."
                 )
+
+    def check_cells(self, columns: Collection[int]) -> None:
+        """Refuse a row that has a faulty cell in one of these columns."""
+        lines = set(self.record_lines[self.is_row].tolist()) if self.layout.faults else ()
+        for (line, column), message in self.layout.faults.items():
+            if column in columns and line in lines:
+                raise DataError(message)
 
     def check_quotes(self) -> None:
         if (bad := self.records.badly_quoted()).any():

@@ -5,6 +5,8 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate, batched
 from typing import Any
 from uuid import uuid4
@@ -16,7 +18,8 @@ import fsspec
 import linfit
 from linfit.accumulate.passes import Clock, Pass, RowCounter
 from linfit.data.dataset import Dataset
-from linfit.data.formats import open_dataset, parquet_files
+from linfit.data.folders import files_under, parts_of
+from linfit.data.formats import open_dataset
 from linfit.data.rows import Block
 from linfit.data.source import Source, read_errors
 from linfit.errors import DataError, LinfitError
@@ -206,19 +209,26 @@ def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> Datas
                 pattern if "://" in pattern else os.path.join(folder, pattern)
             )
             if system.isdir(path):
-                paths = dict(parquet_files(path, system.find(path)))
+                is_local = os.path.isdir(path) and "file" in system.protocol
+                paths = list(files_under(path)) if is_local else system.find(path)
+                found = parts_of(path, paths, partial(_source, system))
+            elif system.isfile(path):
+                found = [replace(_source(system, path), name=pattern)]
             else:
-                matched = [path] if system.isfile(path) else sorted(system.glob(path))
-                paths = {found: {} for found in matched if system.isfile(found)}
-        if not paths:
+                found = [
+                    _source(system, own) for own in sorted(system.glob(path)) if system.isfile(own)
+                ]
+        if not found:
             raise DataError(
                 f"The workers cannot see {pattern}. Give a path that is the same on every worker, "
                 "or a URL such as s3://bucket/part-*.csv."
             )
-        for found, keys in paths.items():
-            name = pattern if found == path else found
-            sources.append(Source(name, _Opener(system, found), system.size(found), keys=keys))
+        sources += found
     return open_dataset(sources, options)
+
+
+def _source(system: Any, path: str) -> Source:
+    return Source(path, _Opener(system, path), system.size(path))
 
 
 class _Opener:

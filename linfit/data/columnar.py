@@ -13,25 +13,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Texts
-from linfit.data import dates
-from linfit.data.columns import Kind, clean_name, names_for
-from linfit.data.conversion import Cells, Converter, as_labels
+from linfit.data import dates, numbers
+from linfit.data.columns import Stored, clean_name, names_for
+from linfit.data.conversion import Cells, Converter
 from linfit.data.dataset import OPENING_ROWS
 from linfit.data.evidence import Evidence
 from linfit.data.kinds import Seen, may_be_label
+from linfit.data.levels import SPELLING
 from linfit.data.rows import Origin, Rows
 from linfit.data.skipping import words
 from linfit.data.skipping.ending import ENDING_ROWS
 from linfit.data.skipping.judge import Judge
 from linfit.data.skipping.page import Page
 from linfit.data.skipping.verdict import Verdict, is_kept, notices_for
-from linfit.data.texts import NO_TEXTS
+from linfit.data.texts import NO_TEXTS, end_to_end
 from linfit.errors import DataError
 from linfit.notices import Notice
 from linfit.options import ReadOptions
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 19, 1000
 _DAYS_IN_INTERVAL_PARTS = np.array([365.2425 / 12, 1, 1 / 86_400e9])  # months, days, nanoseconds
+_INFINITE_DAYS = 2**31 - 1
+_EXACT_WHOLE = 2**53  # doubles hold every whole number up to this
 type Fetch = Callable[[str], Any]  # gives a block's column by name, as an Arrow or numpy array
 type Batch = tuple[int, int, Callable[[], Fetch]]  # its first row, its count of rows, its columns
 
@@ -54,7 +57,7 @@ class ColumnarFile(ABC):
         self.titles = [clean_name(str(title).strip()) for title in titles]
 
         kinds = zip(self.names, map(_stored_kind, types))
-        self.stored: Mapping[str, Kind] = {name: kind for name, kind in kinds if kind}
+        self.stored: Mapping[str, Stored] = {name: kind for name, kind in kinds if kind}
         self.length, self.judge = min(length, options.rows or length), Judge(options.decimal or ".")
         self.label_columns = [name for name, own in zip(self.names, types) if _is_text(own)]
         self.notices: list[Notice] = []
@@ -116,13 +119,15 @@ class ColumnarFile(ABC):
                 return
             yield start, min(count, self.length - start), load
 
-    def _seen(self, name: str, values: Any, stored: Kind | None) -> Seen:
+    def _seen(self, name: str, values: Any, stored: Stored | None) -> Seen:
         if len(values) and stored in ("number", "date"):
             least = float(np.fmin.reduce(_as_numbers(values)))
             may_be_date = stored == "number" and dates.could_be_digits_only(least, self.options)
             if not (np.isnan(least) or may_be_date or (stored == "number" and may_be_label(name))):
                 return stored
-        return Evidence.of(as_labels(_as_texts(values)), self.options.na)
+        return Evidence.of(
+            pc.utf8_trim_whitespace(_as_texts(values).fill_null("")), self.options.na
+        )
 
     def blocks(self, converter: Converter, span: Any = None) -> Iterator[ColumnarBlock]:
         own = dict(zip(converter.columns, self.names))  # a model may spell a name otherwise
@@ -161,9 +166,15 @@ class ColumnarBlock:
         fetch, converter, file = self.load(), self.converter, self.file
         values = np.empty((len(self.parsed), self.rows))
         for j, name in enumerate(self.parsed):
-            values[j] = _as_numbers(fetch(self.own_names[name])[: self.rows])
+            values[j] = _as_numbers(stored := fetch(self.own_names[name])[: self.rows])
+            if converter.na and _is_single(
+                stored
+            ):  # --na 9.9 means the 32-bit float nearest to 9.9
+                codes = numbers.missing_codes(converter.na, ".").astype(np.float32)
+                values[j, np.isin(values[j], codes)] = np.nan
         others = {*converter.texts, *set(converter.numbers).difference(self.parsed)}
-        texts = {n: _as_texts(fetch(self.own_names[n])[: self.rows]) for n in others}
+        spelling = converter.selection.spelling
+        texts = {n: _as_texts(fetch(self.own_names[n])[: self.rows], spelling) for n in others}
         cells = Cells(self.parsed, values, texts, file.origin(self.start))
         notices = [*file.notices] if self.start == 0 else []
         verdict = file.judge.verdict or self._own_verdict(fetch, values)
@@ -198,7 +209,15 @@ def _is_text(type_: Any) -> bool:
     return type_ in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _stored_kind(type_: Any) -> Kind | None:
+def _is_single(values: Any) -> bool:
+    return bool(
+        values.dtype == np.float32
+        if isinstance(values, np.ndarray)
+        else values.type == pa.float32()
+    )
+
+
+def _stored_kind(type_: Any) -> Stored | None:
     """The kind that an Arrow type settles, or None where the values must be looked at."""
     types = pa.types
     if types.is_boolean(type_) or types.is_dictionary(type_) or types.is_nested(type_):
@@ -207,7 +226,7 @@ def _stored_kind(type_: Any) -> Kind | None:
         return "number"
     if types.is_duration(type_) or types.is_interval(type_):
         return "number"
-    return "date" if types.is_temporal(type_) else None
+    return "date" if types.is_temporal(type_) else "string" if _is_text(type_) else None
 
 
 def _as_numbers(values: Any) -> Floats:
@@ -226,16 +245,18 @@ def _as_numbers(values: Any) -> Floats:
     ticks = values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
     per_day = 86_400 * {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[values.type.unit]
     days: Floats = np.asarray(ticks.cast(pa.float64(), safe=False)) / per_day
+    if pa.types.is_timestamp(values.type):  # DuckDB writes `infinity` as the greatest number
+        days[np.abs(days) >= min(_INFINITE_DAYS, 0.999999 * 2**63 / per_day)] = np.inf
     return days
 
 
-def _as_texts(values: Any) -> Texts:
+def _as_texts(values: Any, spelling: int = SPELLING) -> Texts:
     """Cells as a file would have them: 3.0 is `3`, and a missing value is null."""
     values = pa.array(values, from_pandas=True) if isinstance(values, np.ndarray) else values
     if isinstance(values, pa.ChunkedArray):
-        return pa.concat_arrays([NO_TEXTS, *map(_as_texts, values.chunks)])
+        return pa.concat_arrays([NO_TEXTS, *(_as_texts(part, spelling) for part in values.chunks)])
     if pa.types.is_dictionary(values.type):
-        return _as_texts(values.dictionary).take(values.indices)
+        return _as_texts(values.dictionary, spelling).take(values.indices)
     if pa.types.is_boolean(values.type):
         return pc.if_else(values, "True", "False")
     if pa.types.is_duration(values.type) or pa.types.is_interval(values.type):
@@ -245,6 +266,12 @@ def _as_texts(values: Any) -> Texts:
     except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # lists, structures and raw bytes
         return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
     if pa.types.is_floating(values.type):
+        if spelling > 2 and b"+" in bytes(end_to_end(texts)):  # Arrow writes 1e10 with an exponent
+            doubles = np.asarray(values.cast(pa.float64()))
+            is_whole = (doubles == np.trunc(doubles)) & (np.abs(doubles) <= _EXACT_WHOLE)
+            texts = pc.if_else(
+                is_whole, values.cast(pa.int64(), safe=False).cast(pa.string()), texts
+            )
         return pc.if_else(pc.is_nan(values), None, texts)
     if pa.types.is_timestamp(values.type):
         return pc.replace_substring_regex(texts, r"(?: 00:00:00)?(?:\.0+)?$", "")

@@ -12,6 +12,7 @@ from linfit.errors import DataError
 from linfit.notices import excerpt, listing
 
 type Kind = Literal["number", "date", "text", "empty"]
+type Stored = Kind | Literal["string"]  # as a format states it. A string may spell any kind
 # Whole numbers can be a code that repeats, or a row's label. An identifier may be text too.
 type Role = Literal["identifier", "code", "row label"]
 POSIX_FIRST_YEAR = 1969
@@ -27,9 +28,9 @@ class Column:
     role: Role | None = None
     rivals: tuple[str, ...] = ()  # date formats that fit as well: an error if one ever differs
     first_year: int = POSIX_FIRST_YEAR  # of the hundred that two digits can stand for
+    signs: str | None = None  # of currency and percent, the commonest first. None is unknown
     # The rest cannot change a value that was read without error.
     plain: bool = field(default=False, compare=False)  # numbers that a CSV parser reads unaided
-    signs: str | None = field(default=None, compare=False)  # of currency and percent
     signs_are_fixed: bool = field(default=False, compare=False)  # by a model's training data
     is_presumed: bool = field(default=False, compare=False)  # no value proves the decimal mark
 

@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data import dates, numbers
 from linfit.data.columns import Column
-from linfit.data.evidence import Evidence, Findings, Key
+from linfit.data.evidence import Evidence, Findings, Key, PowerSums
+from linfit.data.kinds import may_count_rows
+from linfit.data.levels import as_levels
 from linfit.data.rows import Origin, Rows, Selection
-from linfit.data.texts import end_to_end, matches
+from linfit.data.texts import matches
 from linfit.errors import DataError, Misread
 from linfit.notices import excerpt, option
 
@@ -48,18 +50,32 @@ class Converter:
         self._codes = {mark: numbers.missing_codes(na, mark) for mark in marks if na}
 
     def rows(self, cells: Cells) -> Rows:
-        selection, matched, excluded = self.selection, None, 0
+        selection, matched, excluded, every = self.selection, None, 0, cells
         if selection.where:
             matched = selection.where.holds(self._rows(cells, selection.where.selection))
             cells, excluded = cells.take(np.flatnonzero(matched)), int((~matched).sum())
         rows = self._rows(cells, selection)
-        evidence = dict(self._evidence(name, cells, rows) for name in selection.watched)
-        return replace(rows, findings=Findings(evidence, excluded=excluded), matched=matched)
+        # Whether a column counts the rows does not depend on which of them are fitted.
+        evidence = dict(
+            self._evidence(name, every if may_count_rows(name) else cells, rows)
+            for name in selection.watched
+        )
+        findings = Findings(evidence, excluded=excluded, first_column=self._counting(every, rows))
+        return replace(rows, findings=findings, matched=matched)
+
+    def _counting(self, cells: Cells, rows: Rows) -> PowerSums:
+        if (name := self.selection.counter) not in self.selection.numbers or not name:
+            return PowerSums(are_whole=False)
+        if len(rows) == cells.parsed.shape[1]:
+            return PowerSums.of(rows[name])
+        if name in cells.names:
+            return PowerSums.of(cells.parsed[cells.names.index(name)])
+        return PowerSums.of(numbers.read_numbers(cells.texts[name].fill_null(""), "."))
 
     def _evidence(self, name: str, cells: Cells, rows: Rows) -> tuple[Key, Evidence]:
         is_text = self.columns[name].kind == "text"  # which has no spelling for witnesses to show
         if is_text:
-            values = rows.labels[name] if name in rows.labels else as_labels(cells.texts[name])
+            values = rows.labels[name] if name in rows.labels else as_levels(cells.texts[name])
         else:
             values = pc.utf8_trim_whitespace(cells.texts[name].fill_null(""))
         return (None if is_text else self.file, name), Evidence.of(values, self.na, not is_text)
@@ -81,7 +97,7 @@ class Converter:
         if self.na and names:
             for codes in np.array([self._codes[self.columns[name].decimal] for name in names]).T:
                 values = np.where(values == codes[:, None], np.nan, values)
-        labels = {n: as_labels(cells.texts[n], self.selection.verbatim) for n in selection.labels}
+        labels = {n: as_levels(cells.texts[n], self.selection.spelling) for n in selection.labels}
         return Rows(selection.index, values, labels, cells.origin, na=self.na)
 
     def _numbers(self, name: str, block: Cells) -> Floats:
@@ -111,7 +127,8 @@ class Converter:
                 ways = f"{option('--date-format', form)} or {option('--date-format', rival)}"
                 refuse(differ, f"can be read as two different dates. Use {ways}.")
         else:
-            for clash, reason in numbers.unit_clashes(cells, column.signs, column.signs_are_fixed):
+            signs = numbers.usual_signs(cells) if column.signs is None else column.signs
+            for clash, reason in numbers.unit_clashes(cells, signs, column.signs_are_fixed):
                 refuse(clash & ~np.isnan(values), reason)
         return values
 
@@ -132,24 +149,6 @@ def _stray(column: Column, value: str) -> str:
         f"{problem}, or use {option('--na', value[:60])} if it means missing, or fit with "
         f"{option('--categorical', column.name)} if the column holds categories."
     )
-
-
-def as_labels(cells: Texts, verbatim: bool = False) -> Texts:
-    """Trimmed, and each level in one spelling. Plain ASCII words cost only a glance."""
-    cells = cells.fill_null("NA" if verbatim else "") if cells.null_count else cells
-    codes = np.frombuffer(end_to_end(cells), np.uint8)
-    least, is_ascii = codes.min(initial=127), codes.max(initial=0) <= 127
-    if least <= ord(" ") or not is_ascii:
-        cells = pc.utf8_trim_whitespace(cells)
-    if not is_ascii and matches(cells, r"[\pM\x{1100}-\x{11ff}\x{2126}-\x{212b}]").any():
-        cells = pc.utf8_normalize(cells, "NFC")
-    if verbatim or least > ord("."):
-        return cells
-    if least <= ord("\r"):
-        cells = pc.replace_substring(cells, "\r\n", "\n")
-    if pc.ends_with(cells, "0").true_count and (codes == ord(".")).any():
-        cells = pc.replace_substring_regex(cells, r"^(-?[0-9]+)\.0+$", r"\1")
-    return cells
 
 
 def as_floats(table: pa.Table, columns: int) -> Floats:

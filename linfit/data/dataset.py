@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from linfit.data.columns import Column, Kind, name_columns
+from linfit.data.columns import Column, Stored, name_columns
 from linfit.data.conversion import Converter
 from linfit.data.evidence import Evidence, Findings
-from linfit.data.kinds import Seen, may_be_label, with_kind, with_spellings
+from linfit.data.kinds import Seen, may_be_label, with_kind, with_roles, with_spellings
 from linfit.data.rows import Block, Ready, Rows, Selection
 from linfit.data.skipping.judge import Judge
 from linfit.data.skipping.page import Page
@@ -28,7 +28,7 @@ class File(Protocol):
     titles: list[str]  # as the header has them
     has_header: bool
     separator: str | None  # as a clue to the decimal mark
-    stored: Mapping[str, Kind]  # the kinds that the format itself states
+    stored: Mapping[str, Stored]  # the kinds that the format itself states
     judge: Judge  # of which rows are data
 
     def opening(self) -> tuple[int, dict[str, Seen]]:
@@ -108,6 +108,7 @@ class Dataset:
             seen = whole.get(column.name) or [o[column.name] for o in openings if column.name in o]
             blank = Column(column.name, title=column.title)
             result.append(with_kind(blank, seen, stored.get(column.name), self.options))
+        result = with_roles(result)
         for number in self._sampled:  # a later file may settle what the first leaves open
             if number == 0 or any(c.rivals or (c.is_presumed and not c.decimal) for c in result):
                 open_ended = [replace(c, date_format=None) if c.rivals else c for c in result]
@@ -159,6 +160,13 @@ class Dataset:
                 f"{reading.file.name} lacks {listing(lacking)}, which the model uses. Files that "
                 f"are fitted together need those columns. It has {listing(list(own))}."
             )
+        known = {column.name for column in self.columns}
+        extra = [c.name for c in reading.columns if c.title and c.name not in known]
+        if extra and selection.needs_same_columns:
+            raise DataError(
+                f"{reading.file.name} has {listing(extra)}, which {self._files[0].name} lacks, so "
+                "the default columns would depend on the files' order. Name them with -x and -y."
+            )
         watched = [name for name in selection.watched if name in own]
         return reading, replace(selection, watched=watched)
 
@@ -176,6 +184,7 @@ class Dataset:
             if column.name in names and column.name not in settled
             if column.kind in ("text", "empty")
             or column.is_presumed
+            or (column.kind == "number" and stored.get(column.name) == "string")
             or "%y" in (column.date_format or "")
             or (may_be_label(column.name) and stored.get(column.name) != "date")
         ]

@@ -22,6 +22,7 @@ _MICROSECONDS_A_DAY, _YEAR_1000 = 86_400e6, -354_285
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _TIMES = ("", *(joint + clock for joint in (" ", ", ") for clock in _CLOCKS))
 _DAY, _YEAR, _MONTH = "[0-9]{1,2}", "[0-9]{2}(?:[0-9]{2})?", "[A-Za-z]{3,9}"
+_MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}[0-9:.,]*(?: ?[APap][Mm])?(?: ?(?:Z|UTC|[-+][0-9:]{2,5}))?"
 
 
@@ -50,6 +51,13 @@ _FORMATS = {
     "[A-Za-z]{3}-[0-9]{2}": ["%b-%y"],
     f"{_DAY}[-/. ]{_MONTH}[-/. ]{_YEAR}": _spellings("%d_%b_%Y"),
     f"{_MONTH}[- ](?:{_DAY},? )?[0-9]{{4}}": _spellings("%b %d, %Y", "%b %d %Y", "%b_%Y"),
+    f"(?:19|20)[0-9]{{2}}[-/ ](?i:{_MONTH_NAMES})[a-z]*": [
+        "%Y %b",
+        "%Y %B",
+        "%Y-%b",
+        "%Y-%B",
+        "%Y/%b",
+    ],
     f"{_MONTH}, {_MONTH} {_DAY}, [0-9]{{4}}": ["%A, %B %d, %Y", "%a, %b %d, %Y"],
     f"[0-9]*{_CLOCK}": list(_CLOCKS[:1]),
 }
@@ -108,7 +116,7 @@ def could_be_digits_only(least: float, options: ReadOptions) -> bool:
 
 def is_clock(form: str | None) -> bool:
     """Whether it writes a time of day or a duration, and no date."""
-    return bool(form and form != ISO and not re.search("%[YymdbBjcxDF]", form))
+    return bool(form and form != ISO and not re.search("%[YyGmdbBjcxDF]", form))
 
 
 def is_digits(form: str | None) -> bool:
@@ -145,12 +153,23 @@ def read_dates(cells: Texts, form: str, first_year: int = POSIX_FIRST_YEAR) -> F
                 cells, f"^([0-9]{{4}})[- ]?[Qq]{quarter + 1}$", month
             )
         return _read(cells, "%Y-%m")
+    if re.search("%[VUW]", form):
+        cells, form = _with_weekday(cells, form)
     days = _read(cells, form)
     if "%y" in form and first_year != POSIX_FIRST_YEAR:
         late = _years(days) >= first_year + 100
         stamps = pd.to_datetime(np.floor(days[late]), unit="D") - pd.DateOffset(years=100)
         days[late] = days_since_1970(stamps) + days[late] % 1
     return days
+
+
+def _with_weekday(cells: Texts, form: str) -> tuple[Texts, str]:
+    """A week stands for its first day. The year of an ISO week is the ISO year."""
+    form = form.replace("%Y", "%G") if "%V" in form else form
+    if re.search("%[aAuwdj]", form):
+        return cells, form
+    first_day, field = ("0", "%w") if "%U" in form else ("1", "%u" if "%V" in form else "%w")
+    return pc.binary_join_element_wise(cells, first_day, " "), f"{form} {field}"
 
 
 def _read(cells: Texts, form: str) -> Floats:

@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.arrays import Hashes, Ints, Texts
+from linfit.arrays import Floats, Hashes, Ints, Texts
 from linfit.data import dates, numbers
 from linfit.data.texts import NO_TEXTS, hashed, matches
 
 SAMPLE_VALUES = 8192  # counts from a sample of this size are good to about 1%
 _PROBE_ROWS, _TEXT_KEPT = 3000, 64
-# Each kind of cell that can decide a decimal mark or a unit. One witness of each is kept.
-_TELLING = (",", r"\.", r"\.[0-9]{2}0", "^[^.]*$", "€", "%")
+# Each kind of cell that can decide a decimal mark, a code or a unit. One witness of each is kept.
+_TELLING = (",", r"\.", r"\.[0-9]{2}0", "^[^.]*$", "^0[0-9]", "€", "[$]", "[£¥₹₩₽₺₪¢]", "%")
 _SHORT_FIELDS = r"^\D*(?P<a>\d{1,2})(?:\D+(?P<b>\d{1,2}))?(?:\D+(?P<c>\d{1,2}))?(?:\D|$)"
 
 
@@ -100,6 +100,33 @@ def _witnesses(values: Texts) -> Texts:
     return values.take(pa.array(sorted(chosen), pa.int64()))
 
 
+@dataclass(frozen=True)
+class PowerSums:
+    """Σ1, Σx, Σx² and Σx³ of a column of whole numbers, modulo 2⁶⁴. They show whether it counts."""
+
+    sums: tuple[int, ...] = (0, 0, 0, 0)
+    are_whole: bool = True
+
+    @staticmethod
+    def of(values: Floats) -> PowerSums:
+        if not all((some >= 1).all() and (some % 1 == 0).all() for some in (values[:8], values)):
+            return PowerSums(are_whole=False)
+        x = np.minimum(values, 2**63).astype(np.uint64)
+        return PowerSums((len(x), int(x.sum()), int(x @ x), int((x * x) @ x)))
+
+    @staticmethod
+    def merge(parts: Sequence[PowerSums]) -> PowerSums:
+        sums = tuple(sum(some) % 2**64 for some in zip(*(part.sums for part in parts)))
+        return PowerSums(sums, all(part.are_whole for part in parts))
+
+    @property
+    def count_from_one(self) -> bool:
+        """Whether the values are 1 to m, in any order."""
+        m, first = self.sums[0], self.sums[0] * (self.sums[0] + 1) // 2
+        expected = m, first, first * (2 * m + 1) // 3, first**2
+        return self.are_whole and m > 2 and self.sums == tuple(own % 2**64 for own in expected)
+
+
 type Key = tuple[int | None, str]  # a file's number and a column. None is all files, for labels
 
 
@@ -112,6 +139,7 @@ class Findings:
     read: int = 0  # rows that are not blank
     skipped: int = 0  # those that a notice counts as no part of the table
     excluded: int = 0  # those that fail the condition
+    first_column: PowerSums = PowerSums()  # before any condition, if it is read as numbers
 
     def sizes(self) -> tuple[int, int]:
         """As a pass counts them."""
@@ -132,4 +160,5 @@ class Findings:
             sum(part.read for part in parts),
             sum(part.skipped for part in parts),
             sum(part.excluded for part in parts),
+            PowerSums.merge([part.first_column for part in parts]),
         )

@@ -1,12 +1,10 @@
 """Opens each input as the format that its content shows."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +12,7 @@ import pyarrow as pa
 from linfit.data import frame
 from linfit.data.csv.file import CsvFile
 from linfit.data.dataset import Dataset, File
+from linfit.data.folders import files_under, parts_of, starts_as_parquet
 from linfit.data.source import Source, read_errors
 from linfit.errors import UsageError
 from linfit.options import ReadOptions, require
@@ -45,24 +44,9 @@ def _sources(item: Any) -> list[Source]:
     if isinstance(item, Source):
         return [item]
     if isinstance(item, str | os.PathLike) and os.path.isdir(item):
-        found = parquet_files(
-            str(Path(item)), map(str, filter(Path.is_file, Path(item).rglob("*")))
-        )
-        return [replace(Source.of(path), keys=keys) for path, keys in found] or [Source.of(item)]
+        folder = str(Path(item))
+        return parts_of(folder, list(files_under(folder)), Source.of)
     return [Source.of(item)]
-
-
-def parquet_files(folder: str, paths: Iterable[str]) -> list[tuple[str, dict[str, str]]]:
-    """A folder's parts, with the columns that each path gives, as in `year=2024/part.parquet`."""
-    found = []
-    for path in sorted(paths):
-        *folders, name = parts = Path(path).relative_to(folder).parts
-        if name.endswith((".parquet", ".parq", ".pq")) and not any(p[0] in "._" for p in parts):
-            pairs = (unquote(part).partition("=") for part in folders if "=" in part)
-            found.append(
-                (path, {k: v.replace("__HIVE_DEFAULT_PARTITION__", "") for k, _, v in pairs})
-            )
-    return found
 
 
 def open_file(
@@ -79,9 +63,7 @@ def open_file(
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return open_workbook(source, options, known)
     require(options.sheet is None or first, f"--sheet is for workbooks, and {source.name} is none.")
-    if start in (b"PAR1\x15", b"PAR1", b"PAR1\x00") or (
-        start[:4] == b"PARE" and not start[4:].isalnum()
-    ):
+    if starts_as_parquet(start):
         require(options.range is None, no_range)
         return Parquet(source, options)
     if options.range:

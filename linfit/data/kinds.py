@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from linfit.arrays import Texts
 from linfit.data import dates, numbers
-from linfit.data.columns import Column, Kind, Role
+from linfit.data.columns import Column, Kind, Role, Stored
 from linfit.data.evidence import Evidence
 from linfit.data.texts import matches
 from linfit.options import ReadOptions
@@ -25,6 +25,15 @@ _ROW_LABEL = re.compile(
     r"|row([ ._]?names?)?|obs(ervation)?\.?|serial|s/n",
     re.IGNORECASE,
 )
+# The word for number in other languages, and NO, which is also nitric oxide. Any of them may head
+# a measurement, so they are labels only if they count the rows.
+_COUNTER = re.compile(
+    r"NO|(?i:(lfd\.? ?)?(n\.?[°ºo]|nr|nro|n[úu]m|n[úu]m[eé]ro|numm?er|broj|sorszám|sıra|číslo"
+    r"|l\.?p|αριθμός|α/α|номер|№ ?п/п|序号|编号|編號|番号|번호|رقم|stt|nomor)\.?)"
+)
+_NITROGEN_OXIDES = re.compile(r"no[2₂x]\b.*", re.IGNORECASE)
+_HUNDREDS = r"^\D*\d{3}\D*$"
+_OUTWEIGHS = 3  # how many values that suggest one decimal mark outweigh one that proves the other
 _CODE = re.compile(
     r"(.*[\W_])?(?i:id|zip|(zip|post|postal|pin)[ ._-]?code|plz|postleitzahl)"
     r"|.*[a-z0-9](Id|ID|Zip(Code)?)"
@@ -33,28 +42,49 @@ _CODE = re.compile(
 
 def may_be_label(name: str) -> bool:
     """Whether whole numbers under this name could be something other than quantities."""
-    return bool(_ROW_LABEL.fullmatch(name) or _CODE.fullmatch(name))
+    return bool(may_count_rows(name) or _CODE.fullmatch(name))
+
+
+def may_count_rows(name: str) -> bool:
+    return bool(_ROW_LABEL.fullmatch(name) or _COUNTER.fullmatch(name))
+
+
+def with_roles(columns: Sequence[Column]) -> list[Column]:
+    """The roles that depend on a column's neighbours: `no` beside `no2` is a measurement."""
+    if not any(_NITROGEN_OXIDES.fullmatch(column.name) for column in columns):
+        return list(columns)
+    return [replace(c, role=None) if c.name.lower() == "no" else c for c in columns]
 
 
 def with_kind(
-    column: Column, seen: Sequence[Seen], stored: Kind | None, options: ReadOptions
+    column: Column, seen: Sequence[Seen], stored: Stored | None, options: ReadOptions
 ) -> Column:
     """The kind and role, by what is seen in each of the table's files."""
     parts = [one for one in seen if isinstance(one, Evidence)]
-    if len(parts) < len(seen):
-        return replace(column, kind="date" if "date" in seen else "number", role=None)
+    if not parts:
+        return replace(column, kind="date" if "date" in seen else "number", role=None, signs="")
     evidence = Evidence.merge(parts) if len(parts) > 1 else parts[0]
     sample, values = _present(evidence.sample, options), _values(evidence, options)
-    kind: Kind = stored or "text"
+    column = replace(column, signs=numbers.usual_signs(values))
+    if len(parts) < len(seen):
+        return replace(column, kind="date" if "date" in seen else "number", role=None)
+    kind: Kind = "text" if stored in (None, "string") else stored
     if not len(values):
         kind = "empty"
-    elif kind == "text" and stored:
+    elif stored == "text" or (stored == "string" and _are_codes(values, options)):
         pass
     elif _are_dates(column.name, sample if len(sample) else values, values, options):
         kind = "date"
     elif numbers.look_numeric(sample if len(sample) else values):
         kind = "number"
-    return replace(column, kind=kind, role=_role(column.name, kind, evidence, values))
+    role = _role(column.name, kind, evidence, values)
+    return replace(column, kind=kind, role=role, signs=column.signs if kind == "number" else "")
+
+
+def _are_codes(values: Texts, options: ReadOptions) -> bool:
+    """Digits that a program has stored as text in order to keep their leading zeros."""
+    are_digits = matches(values, "^[0-9]+$").all() and matches(values, "^0.").any()
+    return bool(are_digits) and not _reads_most(values, options.date_format)
 
 
 def _present(values: Texts, options: ReadOptions) -> Texts:
@@ -81,7 +111,12 @@ def _role(name: str, kind: Kind, evidence: Evidence, values: Texts) -> Role | No
         return "identifier" if evidence.is_mostly_unique else "code" if is_whole else None
     # Numbers that never repeat rise in some order, and the order of the rows must not decide.
     is_rising = is_whole and (evidence.counts == 1).all()
-    return "row label" if is_rising and _ROW_LABEL.fullmatch(name) else None
+    if not (is_rising and may_count_rows(name)):
+        return None
+    if name == "NO" or not _ROW_LABEL.fullmatch(name):
+        least, most = np.minmax(numbers.read_numbers(values, "."))
+        return "row label" if least >= 0 and most <= evidence.rows else None
+    return "row label"
 
 
 def with_spellings(
@@ -91,7 +126,11 @@ def with_spellings(
 
     A spelling that a column already has, from another file or a model, settles what is ambiguous.
     """
-    own = {c.name: _proven_mark(seen[c.name], options) for c in columns if _is_numeric(c, seen)}
+    own = {
+        c.name: _proven_mark(seen[c.name], separator, options)
+        for c in columns
+        if _is_numeric(c, seen)
+    }
     proven = set(own.values()) - {None}
     shared = proven.pop() if len(proven) == 1 else None
     result = []
@@ -110,12 +149,36 @@ def _is_numeric(column: Column, seen: Mapping[str, Seen]) -> bool:
     return column.kind in ("number", "empty") and column.name in seen
 
 
-def _proven_mark(seen: Seen, options: ReadOptions) -> str | None:
+def _proven_mark(seen: Seen, separator: str | None, options: ReadOptions) -> str | None:
     if not isinstance(seen, Evidence):
         return seen if seen in ".," else None
-    values = _values(seen, options)
-    lead = numbers.proves(values, ".").sum() - numbers.proves(values, ",").sum()
-    return None if lead == 0 else "." if lead > 0 else ","
+    values = _values(seen, options).unique()
+    points, commas = (int(numbers.proves(values, mark).sum()) for mark in ".,")
+    if points == commas:
+        return None
+    mark, other = ".," if points > commas else ",."
+    return other if _groups_thousands(values, mark, abs(points - commas), separator) else mark
+
+
+def _groups_thousands(values: Texts, mark: str, proofs: int, separator: str | None) -> bool:
+    """Whether many values such as `1,250` and `600` outweigh a few odd ones such as `1,25`."""
+    if (mark, separator) == (".", ","):  # between commas, a point has no other use
+        return False
+    grouped = values.filter(matches(values, rf"^\D*[1-9]\d{{0,2}}[{mark}]\d{{3}}\D*$"))
+    is_out_of_place = (mark, separator) in ((",", ","), (".", ";"))
+    # A program that drops the last 0 of 1,250 would have dropped all the others too.
+    has_zeros = is_out_of_place and matches(grouped, r"0\D*$").any()
+    are_trimmed = matches(values, rf"[{mark}]\d\d?\D*$").any()
+    has_hundreds = matches(values, _HUNDREDS).sum() >= proofs
+    return bool(
+        len(grouped) >= _OUTWEIGHS * proofs and (has_hundreds or (has_zeros and are_trimmed))
+    )
+
+
+def _rests_on_odd_cells(values: Texts, mark: str, separator: str | None) -> bool:
+    """Whether later rows could still outweigh the few values that prove a mark."""
+    proofs, hundreds = numbers.proves(values.unique(), mark).sum(), matches(values, _HUNDREDS).sum()
+    return (mark, separator) != (".", ",") and bool(0 < _OUTWEIGHS * proofs <= hundreds)
 
 
 def _with_decimal(
@@ -129,14 +192,17 @@ def _with_decimal(
     values = _values(seen, options)
     is_presumed = mark is None and bool(matches(values, "[.,]").any())
     mark = _presumed_mark(values, column.decimal, separator) if is_presumed else mark or usual
-    signs = numbers.signs_in(values, column.signs or "")
+    signs = numbers.usual_signs(values) if column.signs is None else column.signs
     plain = bool(matches(values, f"^{numbers.plain_pattern(mark or '.')}$").all())
     is_presumed &= not (plain and separator == ",")
+    is_presumed |= bool(
+        mark and not options.decimal and _rests_on_odd_cells(values, mark, separator)
+    )
     return replace(
         column,
         decimal=mark,
         plain=plain and "%" not in signs and not is_presumed,
-        signs=signs if column.signs is None or not column.signs_are_fixed else column.signs,
+        signs=signs,
         is_presumed=is_presumed,
     )
 

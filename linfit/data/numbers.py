@@ -61,6 +61,7 @@ EITHER_MARK = f"(?:{pattern('.')}|{pattern(',')})"
 WHOLE = r"^-?[0-9]+(?:\.0+)?$"
 _UNIT = r"(?:/?\pL|[°\"'])\S{0,11}(?: [^\s0-9]{1,6})?"
 _WITH_UNIT = rf"^(?P<number>{EITHER_MARK})(?P<gap> *)(?P<unit>{_UNIT})$"
+_FRACTION = r"^-?0?[.,]0*[1-9][0-9]*$"
 _BADLY_GROUPED = rf"^[-{CURRENCY_SIGNS}]*[0-9]+(?:,[0-9]+)+[.,][0-9]+$"
 
 
@@ -133,26 +134,43 @@ def is_number(text: str) -> bool:
     return bool(matches(pa.array([text]), f"^{EITHER_MARK}$")[0])
 
 
-def signs_in(cells: Texts, known: str) -> str:
-    """The known signs of currency and percent, and then those that the cells add."""
+def signs_in(cells: Texts) -> str:
+    """The signs of currency and percent that the cells hold, the commonest first."""
     written = bytes(end_to_end(cells))
     possible = "$%" if written.isascii() else CURRENCY_SIGNS + "%"
-    places = {sign: written.find(sign.encode()) for sign in possible}
-    found = sorted((sign for sign in places if places[sign] >= 0), key=places.__getitem__)
-    return "".join(dict.fromkeys([*known, *found]))
+    found = [sign for sign in possible if sign.encode() in written]
+    if len(found) > 1:
+        found.sort(key=lambda sign: -written.count(sign.encode()))
+    return "".join(found)
 
 
-def unit_clashes(cells: Texts, known: str | None, are_fixed: bool) -> Iterator[tuple[Mask, str]]:
-    """The trimmed cells that may not be in the units of the others, and why."""
-    signs = signs_in(cells, known or "")
+def usual_signs(values: Texts) -> str:
+    """Those of a column. A few percentages among more fractions are the odd ones out."""
+    signs = signs_in(values)
+    is_odd = "%" in signs and matches(values, "%").sum() < matches(values, _FRACTION).sum()
+    return signs.replace("%", "") if is_odd else signs
+
+
+def unit_clashes(cells: Texts, known: str, are_fixed: bool) -> Iterator[tuple[Mask, str]]:
+    """The trimmed cells that may not be in the units of the others, and why.
+
+    `known` are the column's signs, which `are_fixed` if they are those of a model's training data.
+    """
+    signs = "".join(dict.fromkeys(known + signs_in(cells)))
     if len(currencies := signs.replace("%", "")) > 1:
         reason = f"is in another currency than the column's others ({currencies[0]}). Convert them."
         yield matches(cells, f"[{currencies[1:]}]"), reason
-    if "%" in signs and are_fixed and "%" not in (known or ""):
-        yield (
-            matches(cells, "%"),
-            "has a % sign, and the training data had none. Write it as there.",
-        )
-    elif "%" in signs:
+    for sign in signs[len(known) :]:
+        if not are_fixed:
+            yield (
+                matches(cells, f"[{sign}]"),
+                f"has a {sign} sign, unlike the column's others. Write them alike.",
+            )
+        elif sign == "%":
+            yield (
+                matches(cells, "%"),
+                "has a % sign, and the training data had none. Write it as there.",
+            )
+    if "%" in known:
         reason = "is among percentages, and may be a fraction. Write them all with %."
-        yield matches(cells, r"^-?0?[.,]0*[1-9][0-9]*$"), reason
+        yield matches(cells, _FRACTION), reason

@@ -29,33 +29,51 @@ class Parquet(ColumnarFile):
             if stream is not raw or not raw.seekable():  # its index is at its end
                 self._copy = tempfile.TemporaryFile()  # noqa: SIM115
                 shutil.copyfileobj(stream, self._copy)
-        with self._opened() as file:
+        with self._opened(damage=(ValueError, LookupError, TypeError, AttributeError)) as file:
             self._metadata = file.metadata
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             self._starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
+            # pandas saves its index as last columns or as a range, and periods as their ordinals.
             schema = file.schema_arrow
-        # pandas saves its index as last columns, and periods as their ordinals.
-        about = schema.pandas_metadata or {}
-        fields = [f for f in schema if not f.name.startswith("__index_level_")]
-        fields.sort(key=lambda field: field.name not in about.get("index_columns", ()))
-        saved = {c.get("field_name"): c.get("numpy_type") or "" for c in about.get("columns", ())}
+            about = schema.pandas_metadata or {}
+            index = about.get("index_columns", ())
+            fields = [f for f in schema if not f.name.startswith("__index_level_")]
+            fields.sort(key=lambda field: field.name not in index)
+            saved = {
+                c.get("field_name"): c.get("numpy_type") or "" for c in about.get("columns", ())
+            }
+            self._ranges = {
+                str(own["name"]): (int(own["start"]), int(own["step"]))
+                for own in index
+                if isinstance(own, dict) and own["name"] not in (None, *schema.names)
+                if len(range(own["start"], own["stop"], own["step"])) == self._starts[-1]
+            }
         self._periods = {
             name: kind[7:-1] for name, kind in saved.items() if kind.startswith("period[")
         }
         self._keys = {k: v for k, v in source.keys.items() if k not in (f.name for f in fields)}
-        self._fields = [*self._keys, *(field.name for field in fields)]
-        types = [pa.string()] * len(self._keys) + [
-            pa.date64() if field.name in self._periods else field.type for field in fields
-        ]
+        self._fields = [*self._keys, *self._ranges, *(field.name for field in fields)]
+        types = [pa.null()] * len(self._keys) + [pa.int64()] * len(self._ranges)
+        types += [pa.date64() if field.name in self._periods else field.type for field in fields]
         super().__init__(source.name, self._fields, types, self._starts[-1], options)
+        self.notices += source.notices
 
     @contextmanager
-    def _opened(self, buffer_size: int = _BUFFER_BYTES) -> Iterator[Any]:
+    def _opened(
+        self, buffer_size: int = _BUFFER_BYTES, damage: tuple[type[Exception], ...] = ()
+    ) -> Iterator[Any]:
+        """`damage` adds to the errors that mean a damaged file."""
         with self._source.open() as (_, raw):
             try:
-                settings = {"metadata": self._metadata, "buffer_size": buffer_size}
-                yield pq.ParquetFile(self._copy or raw, pre_buffer=False, **settings)
-            except (pa.ArrowException, OSError) as error:
+                yield pq.ParquetFile(
+                    self._copy or raw,
+                    metadata=self._metadata,
+                    buffer_size=buffer_size,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                    coerce_int96_timestamp_unit="us",  # nanoseconds wrap outside 1677 to 2262
+                )
+            except (pa.ArrowException, OSError, *damage) as error:
                 raise DataError(
                     f"{self._source.name} is a Parquet file that is damaged, cut short or "
                     f"encrypted ({str(error).split('. ')[0].strip()}). Get a good, plain copy."
@@ -63,15 +81,19 @@ class Parquet(ColumnarFile):
 
     def batches(self, names: Sequence[str], rows: int, span: range | None) -> Iterator[Batch]:
         fields = dict(zip(self.names, self._fields))
-        wanted = [fields[name] for name in names if fields[name] not in self._keys]
+        wanted = [
+            fields[name] for name in names if fields[name] not in {*self._keys, *self._ranges}
+        ]
         span = range(len(self._starts) - 1) if span is None else span
 
         def load_whole(group: int) -> Fetch:
             with self._opened(buffer_size=0) as file:
-                return load(file.read_row_group(group, wanted, use_threads=False))
+                return load(
+                    file.read_row_group(group, wanted, use_threads=False), self._starts[group]
+                )
 
-        def load(batch: Any) -> Fetch:
-            return lambda name: self._column(batch, fields[name])
+        def load(batch: Any, start: int) -> Fetch:
+            return lambda name: self._column(batch, start, fields[name])
 
         with self._opened() as file:
             for group in span:  # one at a time, or Arrow keeps them all
@@ -84,10 +106,13 @@ class Parquet(ColumnarFile):
                     yield start, size, partial(load_whole, group)
                     continue
                 for batch in file.iter_batches(rows, [group], wanted):
-                    yield start, len(batch), partial(load, batch)
+                    yield start, len(batch), partial(load, batch, start)
                     start += len(batch)
 
-    def _column(self, batch: Any, field: str) -> Any:
+    def _column(self, batch: Any, start: int, field: str) -> Any:
+        if field in self._ranges:
+            first, step = self._ranges[field]
+            return pa.array(first + step * np.arange(start, start + len(batch)))
         if field in self._keys:
             return pa.repeat(self._keys[field], len(batch))
         if field not in self._periods:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.evidence import Findings
+from linfit.data.levels import SPELLING
 from linfit.data.skipping.verdict import Verdict
 from linfit.notices import Notice, rows_skipped
 
@@ -23,7 +24,9 @@ class Selection:
     watched: Sequence[str] = ()  # those to gather evidence on, since their reading is a guess
     where: Condition | None = None
     passed: Sequence[str] = ()  # those whose cells a block will be asked for, as they stand
-    verbatim: bool = False  # labels as version 1 models have them: 1.0 is not 1, and none is NA
+    counter: str | None = None  # a numeric column to test for counting the rows
+    needs_same_columns: bool = False  # in every file, since the first file's were taken by default
+    spelling: int = SPELLING  # the version of the rules by which levels are spelt
 
     @cached_property
     def index(self) -> dict[str, int]:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +19,7 @@ lazy import fcntl
 from xopen import xopen
 
 from linfit.errors import DataError, LinfitError, UsageError
+from linfit.notices import Notice
 
 
 class Spool:
@@ -105,6 +106,7 @@ class Source:
     spool: Spool | None = None
     table: Any = None
     keys: Mapping[str, str] = frozendict()  # columns that its path gives
+    notices: Sequence[Notice] = ()  # on the folder that it was found in
 
     def __post_init__(self) -> None:
         # A file's name need not be valid Unicode, and what is written about it must be.
@@ -173,7 +175,8 @@ def _peek(stream: Any, size: int) -> bytes:
 def _decompressed(raw: BinaryIO) -> BinaryIO:
     """By content, where xopen would trust a name."""
     start = _peek(raw, 6)
-    if start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
+    # A zstd stream may open with a skippable frame, whose mark has 16 forms.
+    if re.match(rb"\x1f\x8b|\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", start):
         return xopen(raw, "rb", threads=0, format="gz" if start[0] == 0x1F else "zst")
     if start == b"\xfd7zXZ\0" or re.fullmatch(rb"BZh[1-9](1A|\x17r)", start):
         streams = _Streams(raw, lzma.LZMADecompressor if start[0] == 0xFD else bz2.BZ2Decompressor)

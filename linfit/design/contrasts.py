@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Ints, Mask, Texts
-from linfit.data.conversion import as_labels
+from linfit.data.levels import as_level
 from linfit.design.labels import (
     is_missing_label,
     number_labels,
@@ -61,8 +61,8 @@ def lay_out(
 
 
 def _matching(name: str, labels: Texts, level: str) -> Mask:
-    wanted = as_labels(pa.array(["" if level == "(blank)" else level]))
-    if (found := np.asarray(pc.is_in(labels, wanted))).any():
+    wanted = as_level("" if level == "(blank)" else level)
+    if (found := np.asarray(pc.equal(labels, wanted))).any():
         return found
     hint = suggestion(level, labels.unique()[:5000].to_pylist())
     raise DataError(f"--baseline: {name} has no level {excerpt(level)} in the rows used. {hint}")

@@ -12,7 +12,7 @@ lazy from formulaic.parser import DefaultFormulaParser
 
 from linfit.data import dates
 from linfit.data.columns import Column, Names
-from linfit.data.conversion import as_labels
+from linfit.data.levels import as_level
 from linfit.design.expressions import FUNCTIONS, Among, Call, Expression
 from linfit.design.skeleton import (
     MOST_TERMS,
@@ -240,7 +240,7 @@ class Formula:
         ):
             if text is None and not isinstance(number, int | float):
                 raise self._error(f'compare {column.name} with text in quotes, as in == "a"')
-            level = as_labels(pa.array([f"{number!r}" if text is None else text]))[0].as_py()
+            level = as_level(f"{number!r}" if text is None else text)
             found = Among(column.name, (level,))
             return found if symbol == "==" else Call("not", (found,))
         if text is not None:

@@ -21,6 +21,7 @@ from linfit.options import FitOptions, Missing, require
 _AUTO_DEGREE, _AUTO_TERMS = 10, 120  # more terms would not be summed in extended precision
 _EMPTY = "no values"
 _WEIGHS = "it sets the weights. To keep it, name the features with -x"
+_LABEL_NAMES = re.compile(r"index|row[ ._]?names?", re.IGNORECASE)  # whatever the values
 _PRECISION = re.compile(
     r"(?<![a-z])(s|sd|se|sem|std|stdev|stddev|stderr|sigma|err|error|unc|uncertainty|var|variance"
     r"|w|wt|weights?|n|count)(?![a-z])",
@@ -84,6 +85,8 @@ class _Chooser:
         self.coded: set[str] = set()  # those of whole numbers that are categories by default
         self.guessed: str | None = None
         self.row_feature: str | None = None
+        self.took_defaults = False
+        self.counter: str | None = None  # the first column, if it is a number and a default feature
 
     def spec(self) -> ModelSpec:
         options, weights = self.options, self.weights()
@@ -118,7 +121,14 @@ class _Chooser:
         where = parse_condition(options.where, self.dataset.columns)
         return ModelSpec(
             design=design,
-            selection=Selection(numbers, labels, self.dataset.guesses(self.judged), where),
+            selection=Selection(
+                numbers,
+                labels,
+                self.dataset.guesses(self.judged),
+                where,
+                counter=self.counter if len(design.features) > 1 else None,
+                needs_same_columns=self.took_defaults or self.guessed is not None,
+            ),
             clusters=clusters,
             by=self.by,
             baselines=self.baselines,
@@ -219,6 +229,8 @@ class _Chooser:
                 skipped.setdefault(reason, []).append(column.name)
             else:
                 usable.append(column)
+        self.took_defaults, first = True, self.dataset.columns[0]
+        self.counter = first.name if first in usable and first.kind == "number" else None
         self.judged.update(c.name for c in self.dataset.columns if c.name not in taken)
         self.judged -= self.categorical
         if codes := [c.name for c in usable if c.role == "code" and c.name not in self.categorical]:
@@ -238,7 +250,7 @@ class _Chooser:
         is_unnamed = self.dataset.has_header and column.title in ("", "Unnamed: 0")
         is_label = position == 0 and (is_unnamed or column.role == "row label")
         is_odd_id = column.name.lower() == "id" and column.kind != "text" and not column.role
-        if is_label or is_odd_id or column.name.lower() == "index":
+        if is_label or is_odd_id or _LABEL_NAMES.fullmatch(column.name):
             return "it looks like a row label. To keep it, name the features with -x"
         if column.role == "identifier":
             other = "--date-format" if column.kind == "text" else "-x for numbers"
@@ -246,12 +258,15 @@ class _Chooser:
         return None
 
     def check(self, numbers: list[str], labels: list[str]) -> None:
-        titles = Counter(self.by_name[name].title for name in {*numbers, *labels})
-        if repeated := [title for title, uses in titles.items() if title and uses > 1]:
+        titles = Counter(column.title for column in self.dataset.columns if column.title)
+        if self.guessed and (uses := titles[title := self.by_name[self.guessed].title]) > 1:
             raise DataError(
-                f"{self.dataset.name}: {titles[repeated[0]]} columns in the header line "
-                f"are named {excerpt(repeated[0])}. Rename one, or --drop it by its position."
+                f"{self.dataset.name}: {uses} columns in the header line are named "
+                f"{excerpt(title)}, and the last is the target. Rename one, or give -y a position."
             )
+        if renamed := [n for n in (*numbers, *labels) if self.by_name[n].title not in ("", n)]:
+            message = f"Columns share a name, so the later ones are called {listing(renamed)}."
+            self.notices.append(note("columns-renamed", message))
         if texts := [n for n in numbers if self.by_name[n].kind == "text" or n in self.coded]:
             raise Misread(self.not_numeric(texts[0]), texts[0])
         if dated := [name for name in numbers if self.by_name[name].kind == "date"]:

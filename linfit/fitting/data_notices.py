@@ -31,9 +31,16 @@ def reading_notices(spec: ModelSpec, stats: ColumnStats) -> list[Notice]:
         *stats.notices,
         *spec.notices,
         *excluded,
+        *_row_counter(spec, stats),
         *_gaps(spec, stats),
         *_missing_codes(spec, stats),
     ]
+
+
+def _row_counter(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
+    if (name := spec.selection.counter) and stats.findings.first_column.count_from_one:
+        message = f"{name} counts the rows from 1, and was fitted as a feature."
+        yield note("row-counter", f"{message} If it is a label, use {option('--drop', name)}.")
 
 
 def _by_column(names: list[str], counts: Ints) -> str:

@@ -20,7 +20,7 @@ from linfit.errors import ModelError
 from linfit.model.results import Facts, Fit, Input, Outlier, Recipe, TermTest
 from linfit.notices import Notice
 
-FORMAT, VERSION = "linfit-model", 2
+FORMAT, VERSION = "linfit-model", 3
 _MOST_NULLS = 5000  # past this many terms, a table of nothing but nulls is left empty
 
 
@@ -36,7 +36,8 @@ class _StoredRecipe:
     covariance_root: list[list[float]] | None
     probes: list[list[float]] | None
     effects: list[float] | None = None  # φ for the intercept and the absorbed levels
-    verbatim_levels: bool = True  # version 1 does not say
+    spelling: int | None = None
+    verbatim_levels: bool = True  # what version 2 has in its place. Version 1 has neither
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +116,7 @@ def fields_of(fit: Fit, timed: bool) -> dict[str, Any]:
                 "positions": recipe.positions,
                 "covariance_root": _by_rows(recipe.covariance_root),
                 "probes": _by_rows(recipe.probes),
-                "verbatim_levels": recipe.verbatim_levels,
+                "spelling": recipe.spelling,
             }.items()
         },
     }
@@ -216,7 +217,7 @@ def _restore(stored: _Stored) -> Fit:
             recipe.positions,
             root,
             probes,
-            recipe.verbatim_levels,
+            recipe.spelling or (1 if recipe.verbatim_levels else 2),
         ),
         coefficients=values,
         term_tests=stored.anova,

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from linfit.arrays import Floats, Ints, Texts
-from linfit.data.conversion import as_labels
+from linfit.data.levels import as_levels
 from linfit.design.layout import split_labels
 from linfit.design.matrix import JOINT
 from linfit.inference.distributions import coefficient_table
@@ -73,7 +73,7 @@ class GroupedModel(Predicting):
     def __getitem__(self, key: Any) -> Model:
         parts = [str(part) for part in (key if isinstance(key, tuple) else [key])]
         # As a frame's own values, such as 3.0 or a Timestamp, became levels.
-        levels = as_labels(pa.array(parts)).to_pylist()
+        levels = as_levels(pa.array(parts), self.recipe.spelling).to_pylist()
         label = JOINT.join(levels)
         if self.labels.index(label).as_py() < 0:
             label = JOINT.join(level.removesuffix(" 00:00:00") for level in levels)

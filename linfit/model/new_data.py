@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from linfit.data.columns import Column, Names, name_columns
+from linfit.data.columns import Column, Names, name_columns, names_for
 from linfit.data.csv.file import CsvFile
 from linfit.data.dataset import OPTIONAL_SPOOL_BYTES, Reading
 from linfit.data.formats import open_file
@@ -39,12 +39,19 @@ def open_new(
     file.judge = replace(file.judge, keeps_places=not scoring, ordinary=ordinary)
     if not scoring and not isinstance(file, CsvFile):  # its predictions must line up with its rows
         file.judge = replace(file.judge, verdict=Verdict())
-    if repeated := [name for name, uses in Counter(titles).items() if uses > 1 and name in needed]:
+    # A model that was trained on columns of one name knows them as x and x (2).
+    uses, unique = Counter(titles), names_for(titles)
+    trained = {title for title, name in zip(titles, unique) if name != title and name in needed}
+    shown, titles = titles, [n if t in trained else t for t, n in zip(titles, unique)]
+    if repeated := [
+        name for name in uses if uses[name] > 1 and name in needed and name not in trained
+    ]:
         raise DataError(
             f"{source.name}: several columns in the header line are named {excerpt(repeated[0])}. "
             "Rename all but the one to predict from."
         )
     columns = _matched(source.name, titles, recipe, needed)
+    columns = [replace(column, title=title) for column, title in zip(columns, shown)]
     seen = dict(zip((column.name for column in columns), file.opening()[1].values()))
     columns = [
         c if c.kind != "empty" else with_kind(c, [seen[c.name]], None, options) for c in columns

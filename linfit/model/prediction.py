@@ -70,8 +70,8 @@ class Prediction:
             numbers += columns_in(design.target.source)
         unknown = feature_of(fit) if options.inverse else describe(self._target)
         numbers = [name for name in numbers if not options.inverse or name != unknown]
-        labels, verbatim = [*design.label_features, *by], fit.recipe.verbatim_levels
-        self._selection = Selection(list(dict.fromkeys(numbers)), labels, verbatim=verbatim)
+        labels, spelling = [*design.label_features, *by], fit.recipe.spelling
+        self._selection = Selection(list(dict.fromkeys(numbers)), labels, spelling=spelling)
         self._predictor = predictor(list(self._selection.numbers), options)
         self._scoring, self._sources = scoring, sources_of(data)
         self._unjudged: set[int] = set()  # inputs with rows that only the whole input can judge

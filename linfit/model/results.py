@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.arrays import Floats, Ints
 from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
+from linfit.data.levels import SPELLING
 from linfit.data.rows import Rows
 from linfit.design.layout import CodedMatrix, ColumnLayout
 from linfit.design.matrix import Encoder
@@ -179,7 +180,7 @@ class Recipe:
     positions: list[str] | None  # every column of a training file that had no header
     covariance_root: Floats | None
     probes: Floats | None  # see `relation_probes`
-    verbatim_levels: bool = False  # as in version 1, where 1.0 and 1 are two levels
+    spelling: int = SPELLING  # the version of the rules by which its levels are spelt
 
     def curve(self, rows: Rows) -> tuple[CodedMatrix, Floats]:
         """X and the fitted values, for rows that were made up and so need no screening."""

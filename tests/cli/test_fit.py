@@ -52,7 +52,7 @@ def test_csv_has_exact_numbers_and_notices_go_to_standard_error(shell):
     ("arguments", "status", "complaint"),
     [
         ("absent.csv", 1, "absent.csv: No such file"),
-        ("sample_data", 1, "Is a directory"),
+        ("sample_data", 1, "fitted together"),
         ("in.csv -o in.csv", 1, "also an input"),
         ("-o in.csv < in.csv", 1, "also an input"),
         ("in.csv -o absent/m.json", 1, "does not exist"),

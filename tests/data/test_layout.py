@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+from compression import zstd
 
 import pytest
 from xopen import xopen
@@ -280,3 +281,57 @@ def test_several_files_are_one_table(write):
     assert linfit.fit(paths).theta.to_dict() == pytest.approx(whole.theta.to_dict())
     with pytest.raises(linfit.DataError, match="d lacks g"):
         linfit.fit([*paths, write("x,h,y\n1,a,2\n", "d")])
+
+
+@pytest.mark.parametrize("ending", ["\n\x1a", "\x1a", "\r\n\x1a\x1a"])
+def test_a_closing_ctrl_z(ending):
+    assert read(CLEAN.rstrip("\n") + ending) == TABLE
+
+
+def test_a_zstd_stream_that_opens_with_a_skippable_frame():
+    assert read(b"\x50\x2a\x4d\x18\x04\0\0\0size" + zstd.compress(CLEAN.encode())) == TABLE
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_column_that_only_some_files_have(write, step):
+    paths = [write("x,y\n1,3\n2,5.5\n"), write("x,promo,y\n3,1,6.5\n4,0,9\n", "b")][::step]
+    with pytest.raises(linfit.DataError, match="promo"):
+        linfit.fit(paths, target="y")
+    assert linfit.fit(paths, features="x", target="y").theta["x"] == pytest.approx(1.9)
+
+
+def test_features_that_share_a_name(write):
+    path = write("x,x,y\n0,0,1\n1,0,3\n0,1,11\n1,1,13\n")
+    model = linfit.fit(path)
+    assert model.theta.to_dict() == {"intercept": 1, "x": 2, "x (2)": 10}
+    assert "x (2)" in message(model, "columns-renamed")
+    assert model.predict(path).tolist() == [1, 3, 11, 13]
+    for text, options in ("x,x,y\n", {"features": "x"}), ("x,y,y\n", {}):
+        with pytest.raises(linfit.DataError, match="2 columns in the header line"):
+            linfit.fit(write(text + "0,0,1\n1,0,3\n0,1,11\n"), **options)
+
+
+COUNT, SHUFFLED, MEASURED = range(1, 7), [3, 1, 6, 2, 5, 4], [163, 249, 126, 94, 31, 207]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "outcome"),
+    [
+        ("NO,NO2", MEASURED, "feature"),
+        ("NO,CO", MEASURED, "feature"),
+        ("no,no2", MEASURED, "feature"),
+        ("NO,x", COUNT, "label"),
+        ("rownames,x", [1.1, 1.2, 2.1, 2.2, 2.2, 3], "label"),
+        *((f"{name},x", SHUFFLED, "label") for name in ("Número", "Nr", "N°", "Lfd. Nr.", "序号")),
+        ("Número,x", MEASURED, "feature"),
+        ("Reihe,x", COUNT, "counter"),
+        ("Reihe,x", SHUFFLED, "counter"),
+        ("Reihe,x", [1, 2, 2, 5, 5, 6], "feature"),
+    ],
+)
+@pytest.mark.parametrize("where", [None, "y > 0"])
+def test_a_first_column_that_may_count_the_rows(write, names, cells, outcome, where):
+    rows = "".join(f"{cell},{i * i % 5},{i % 4}\n" for i, cell in enumerate(cells))
+    model = linfit.fit(write(f"{names},y\n{rows}"), where=where)
+    is_feature, is_noted = names.split(",")[0] in model.theta, "row-counter" in codes(model)
+    assert (is_feature, is_noted) == (outcome != "label", outcome == "counter")

@@ -1,8 +1,12 @@
+import io
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import linfit
+from linfit.data.levels import as_levels
 from tests.data.helpers import read
 from tests.oracles import codes, survey
 
@@ -212,3 +216,86 @@ def test_a_frame_gives_the_same_fit_as_its_file(write):
     )
     assert list(from_frame.theta.index) == list(from_file.theta.index)
     np.testing.assert_allclose(from_frame.theta, from_file.theta, 1e-12)
+
+
+def rents(odd, mark=",", separator=",", order=slice(None)):
+    sizes = [f"{600 + i * 37:,}".replace(",", mark) for i in range(60)]
+    rows = [f'"{size}"{separator}{i}\n' for i, size in enumerate([*sizes[:8], odd, *sizes[8:]])]
+    return f"size{separator}rent\n" + "".join(rows[order])
+
+
+@pytest.mark.parametrize("opening", [10, 10_000])
+@pytest.mark.parametrize(("order", "line"), [(slice(None), 10), (slice(None, None, -1), 54)])
+@pytest.mark.parametrize(("odd", "mark", "separator"), [("1,25", ",", ","), ("1.25", ".", ";")])
+def test_one_odd_cell_sets_no_decimal_mark(monkeypatch, opening, order, line, odd, mark, separator):
+    monkeypatch.setattr("linfit.data.csv.file.OPENING_ROWS", opening)
+    monkeypatch.setattr("linfit.data.dataset.OPENING_ROWS", opening)
+    with pytest.raises(linfit.DataError, match=f"line {line}, column size: '{odd}'"):
+        linfit.fit(io.StringIO(rents(odd, mark, separator, order)))
+
+
+def test_trimmed_decimals_are_no_odd_cells():
+    assert read("x;y\n1,125;1\n2,375;2\n3,25;3\n4,625;4\n")["x"] == [1.125, 2.375, 3.25, 4.625]
+
+
+@pytest.mark.parametrize(
+    ("cells", "odd"), [("5% 0.1 0.2 0.3", "5%"), ("0.1 5% 6% 7%", "0.1"), ("€1 $2 $3 $4", "€1")]
+)
+def test_the_cell_in_other_units_is_the_one_named(cells, odd):
+    text = "x,y\n" + "".join(f"{cell},{i}\n" for i, cell in enumerate(cells.split()))
+    with pytest.raises(linfit.DataError, match=f"line 2, column x: '{odd}'"):
+        linfit.fit(io.StringIO(text))
+
+
+@pytest.mark.parametrize("opening", [2, 10_000])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("cells", ["0.01 0.02 0.03 4% 5% 6%", "$1 $2 $3 €4 €5 €6"])
+def test_files_in_different_units_are_refused(write, monkeypatch, opening, step, cells):
+    monkeypatch.setattr("linfit.data.dataset.OPENING_ROWS", opening)
+    rows = [f"{cell},{i * i}\n" for i, cell in enumerate(cells.split())]
+    paths = [write("x,y\n" + "".join(rows[at : at + 3]), f"{at}.csv") for at in (0, 3)]
+    with pytest.raises(linfit.DataError, match="column x"):
+        linfit.fit(paths[::step])
+
+
+def test_a_sign_that_comes_late_is_no_error(write, monkeypatch):
+    monkeypatch.setattr("linfit.data.dataset.OPENING_ROWS", 2)
+    paths = [write("x,y\n1,2\n2,4\n3,6\n"), write("x,y\n$4,8\n$5,10\n", "b.csv")]
+    assert linfit.fit(paths).theta["x"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["1.5", "1.50", "1.5e0", "1.500"],
+        ["0", "-0", "0.0", "-0.00"],
+        ["0.0000001", "1e-07", "1.0E-7", ".0000001"],
+        ["20000000000", "2e+10", "20000000000.0"],
+        ["1,5", "1,50"],
+        ["2024-01-05", "2024-01-05T00:00", "2024-01-05 00:00:00.000"],
+        ["2024-01-05 06:30:00.5+00:00", "2024-01-05T06:30:00.500Z"],
+    ],
+)
+def test_equal_values_are_one_level(spellings):
+    assert as_levels(pa.array(spellings)).to_pylist() == spellings[:1] * len(spellings)
+
+
+def test_codes_keep_their_spelling():
+    cells = ["01", "1", "2E10", "1.2.0", "1,000", "A-0", "10", "12:30", "v1.0", "01.50"]
+    assert as_levels(pa.array(cells)).to_pylist() == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "form", "days"),
+    [
+        (["2020 Jan", "2020 Mar"], None, ["2020-01-01", "2020-03-01"]),
+        (["2020-January", "2020-June"], None, ["2020-01-01", "2020-06-01"]),
+        (["2020-W01", "2020-W53"], "%G-W%V", ["2019-12-30", "2020-12-28"]),
+        (["2020-W01", "2021-W01"], "%Y-W%V", ["2019-12-30", "2021-01-04"]),
+        (["2020-W01-3", "2020-W02-7"], "%G-W%V-%u", ["2020-01-01", "2020-01-12"]),
+        (["2024-01", "2024-10"], "%Y-%U", ["2024-01-07", "2024-03-10"]),
+    ],
+)
+def test_months_and_weeks(cells, form, days):
+    found = read("t,y\n" + "".join(f"{cell},1\n" for cell in cells), date_format=form)["t"]
+    assert found == np.array(days, "datetime64[D]").astype(int).tolist()

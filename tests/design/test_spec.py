@@ -46,10 +46,8 @@ def test_choices_that_cannot_work(write, options, complaint):
         linfit.fit(write(TABLE), **options)
 
 
-def test_two_columns_of_one_name_matter_only_if_both_are_used(write):
+def test_one_of_two_columns_of_one_name_is_dropped_by_its_position(write):
     path = write("a,a,y\n1,5,2\n2,3,5\n4,4,6\n")
-    with pytest.raises(linfit.DataError, match="2 columns in the header line are named 'a'"):
-        linfit.fit(path)
     assert terms(path, drop="2") == ["a"]
 
 

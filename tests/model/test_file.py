@@ -68,6 +68,23 @@ def test_version_1_reads_cells_as_it_did(write):
     assert model.predict(new).tolist() == pytest.approx([base, base + theta["k=1.0"]])
 
 
+@pytest.mark.parametrize(
+    ("name", "as_released"),
+    [
+        ("version_2", [3.7915877085623357, 0.11302708517490156, 4.365929901671127]),
+        ("version_2_absorbed", [2.417219687877089, -0.07320109399916663, 4.7289739169895215]),
+        ("version_2_groups", [4.002748604137494, 1.564527809687919, 4.555918323230417]),
+    ],
+)
+def test_version_2_predicts_as_it_did(write, tmp_path, name, as_released):
+    """Saved by 0.2.0 from generated rows; 1.5 and 1.50 are two levels. Never regenerate them."""
+    new = write("dose,firm,x\n1.5,f0,1\n1.50,f5,-1\n3.0,f2,0.5\n")
+    model = linfit.load(VERSION_1.with_name(f"{name}.json"))
+    model.save(tmp_path / "again.json")
+    for one in model, linfit.load(tmp_path / "again.json"):
+        assert one.predict(new).tolist() == pytest.approx(as_released, rel=1e-14)
+
+
 def test_the_order_of_keys_does_not_matter():
     shuffled = json.loads(json.dumps(json.loads(VERSION_1.read_text()), sort_keys=True))
     assert loaded(shuffled).table.equals(linfit.load(VERSION_1).table)
@@ -76,7 +93,7 @@ def test_the_order_of_keys_does_not_matter():
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 3'), "newer linfit"),
+        (lambda text: text.replace('"version": 1', '"version": 9'), "newer linfit"),
         (lambda text: text.replace('"function":"sqrt"', '"function":"eval"'), "damaged"),
         (lambda text: text[:200], "cut short"),
         (lambda text: "size,price\n1,2\n", "not a linfit model"),

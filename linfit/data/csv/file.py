@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from linfit.data.columns import Kind, names_for
+from linfit.data.columns import Stored, names_for
 from linfit.data.conversion import Converter
 from linfit.data.csv import spans
 from linfit.data.csv.cells import read_cells, read_page
@@ -37,6 +37,7 @@ _WIDE_BLOCK_ROWS, _WIDE_BLOCK_BYTES = 1000, 32 << 20
 
 
 _TITLE_BYTES = 1000
+_END_MARK = b"\x1a"  # Ctrl-Z, with which DOS programs close a file
 _OPENING_BYTES = 8 << 20
 _OPENING_CELLS = 200_000  # a wide file's guess rests on fewer rows
 
@@ -55,7 +56,7 @@ class CsvFile:
         self.name, self.titles = self.source.name, layout.names
         self.has_header = layout.header is not None
         self.separator = layout.separator if len(layout.names) > 1 else None
-        self.stored: Mapping[str, Kind] = {}
+        self.stored: Mapping[str, Stored] = {}
 
     @staticmethod
     def open(
@@ -105,7 +106,7 @@ class CsvFile:
             yield read_page(raw)
 
     def blocks(self, converter: Converter, span: Span | None = None) -> Iterator[CsvBlock]:
-        notices = [*self.layout.notices, *self._mixed_decimals(converter)]
+        notices = [*self.source.notices, *self.layout.notices, *self._mixed_decimals(converter)]
         parser = Parser(converter, self.judge, notices)
         size = BLOCK_BYTES
         if len(self.titles) > 200:  # each block costs something for every column
@@ -179,7 +180,9 @@ class CsvFile:
                     f"{cut.record_location(len(cut.records) - 1)}: {_TOO_LONG}"
                 ) from None
         if held:
-            yield block(held, line, span.stop is None)
+            yield block(
+                held.rstrip(_END_MARK) if span.stop is None else held, line, span.stop is None
+            )
 
     def _share_read(self, raw: BinaryIO) -> float | None:
         return raw.tell() / self.source.size if self.source.size else None
@@ -207,7 +210,7 @@ def read_head(source: Source, options: ReadOptions) -> tuple[bytes, str, str | N
     if not head and not whole:
         raise DataError(f"{source.name}, line 1: {_TOO_LONG}")
     check_text(head, source.name, 1)
-    return head, encoding, recode_from
+    return head.rstrip(_END_MARK), encoding, recode_from
 
 
 def _can_end_block(data: bytes, size: int) -> bool:

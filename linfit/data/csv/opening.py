@@ -14,6 +14,7 @@ from linfit.data.texts import matches
 from linfit.options import ReadOptions
 
 _FEW_ROWS = 50  # in which a column nearly always proves its decimal mark, if it has one
+_FEWEST_PROOFS = 3  # fewer could be odd cells, and call for a look at the whole column
 
 
 def survey(columns: Sequence[Texts], names: Sequence[str], options: ReadOptions) -> dict[str, Seen]:
@@ -31,10 +32,11 @@ def survey(columns: Sequence[Texts], names: Sequence[str], options: ReadOptions)
             ".": (numbers.proves(few, "."), numbers.plain_pattern(".")),
             ",": (numbers.proves(few, ","), numbers.plain_pattern(",")),
         }
-        shown = {
-            plain: sign.reshape(len(names), -1).any(axis=1) for plain, (sign, _) in signs.items()
+        counts = {
+            plain: sign.reshape(len(names), -1).sum(axis=1) for plain, (sign, _) in signs.items()
         }
-        shown["whole"] &= ~shown["."] & ~shown[","]
+        shown = {plain: count >= min(rows, _FEWEST_PROOFS) for plain, count in counts.items()}
+        shown["whole"] = (counts["whole"] > 0) & (counts["."] == 0) & (counts[","] == 0)
         for plain, (_, pattern) in signs.items():
             if shown[plain].any():
                 fits = matches(cells, f"^{pattern}$")

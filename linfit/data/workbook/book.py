@@ -50,6 +50,7 @@ def open_workbook(source: Source, options: ReadOptions, known: Collection[str]) 
         table, alike = chooser.choose(sheets, looks_further=size < _QUICK_BYTES)
     file = _as_csv(source.name, table, options, known)
     layout = file.layout
+    layout.notices.extend(source.notices)
     layout.notices.extend(
         chooser.outside(table, layout.line - 1 - len(layout.units) - file.has_header)
     )

@@ -14,7 +14,7 @@ import typer
 
 import linfit
 from linfit.cli import compare, fit, help, predict
-from linfit.cli.streams import tell
+from linfit.cli.streams import tell, until_reader_leaves
 from linfit.errors import LinfitError, LinfitWarning
 from linfit.system.writing import is_closed_pipe
 
@@ -30,7 +30,8 @@ app = typer.Typer(
 
 def _version(asked: bool) -> None:
     if asked:
-        print(f"linfit {linfit.__version__}")
+        with until_reader_leaves():
+            print(f"linfit {linfit.__version__}")
         raise typer.Exit
 
 
@@ -66,8 +67,7 @@ def _with_status(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    with suppress(OSError):
-        tell("error", message)
+    tell("error", message)
     raise typer.Exit(status)
 
 
@@ -75,6 +75,15 @@ for _module, _command in (fit, fit.fit), (predict, predict.predict), (compare, c
     app.command(cls=help.Command, epilog="\n\n".join(["Examples:", *_module.EXAMPLES]))(
         _with_status(_command)
     )
+
+
+def _run_app() -> None:
+    """The help and the version are written outside any command, and that can fail too."""
+    try:
+        app(prog_name="linfit", windows_expand_args=False)
+    except OSError as error:
+        tell("error", f"Cannot write the output: {error.strerror or error}.")
+        raise SystemExit(1) from None
 
 
 def run() -> None:
@@ -85,7 +94,7 @@ def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="linfit", windows_expand_args=False)
+        _run_app()
     except SystemExit as stop:
         for stream in sys.stdout, sys.stderr:
             with suppress(OSError, AttributeError):

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
@@ -21,6 +22,7 @@ from linfit.cli.streams import (
     show_tables,
     showing_progress,
     tell_notices,
+    until_reader_leaves,
     write,
 )
 from linfit.errors import DataError
@@ -86,7 +88,6 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
             stack.callback(text.detach)
         with showing_progress(not sys.stdout.isatty()):
             (_score if scoring else _rows)(prediction, format)
-        sys.stdout.flush()
         tell_notices(prediction.notices())
         if given.strict:
             enforce(prediction.notices())
@@ -127,11 +128,21 @@ def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
 
 def _rows(prediction: Prediction, format: Format) -> None:
     writer = Writer(prediction)
-    if format in ("csv", "json"):
-        for data in writer.csv() if format == "csv" else writer.json():
-            write(data)
-    else:
-        show_tables(writer.tables(upright=format == "table"), format)
+    pieces: Iterator[Any] = (
+        writer.csv()
+        if format == "csv"
+        else writer.json()
+        if format == "json"
+        else writer.tables(upright=format == "table")
+    )
+    with until_reader_leaves():
+        if format in ("csv", "json"):
+            for data in pieces:
+                write(data)
+        else:
+            show_tables(pieces, format)
+    if prediction.options.strict:  # a warning in the rows that nobody read is still a failure
+        deque(pieces, maxlen=0)
 
 
 def _score(prediction: Prediction, format: Format) -> None:

@@ -7,7 +7,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from linfit.report.table import NOTICE_STYLES, Table
 from linfit.report.text import printable, shown
 from linfit.system import progress
 from linfit.system.signals import tidying
-from linfit.system.writing import check_output
+from linfit.system.writing import check_output, is_closed_pipe
 lazy from linfit.report.chart import Chart
 lazy from linfit.report.render import html, latex, markdown
 lazy from linfit.report.render.delimited import as_csv, as_json
@@ -74,9 +74,12 @@ def write(data: bytes) -> None:
 
 def tell(label: str, message: str, style: str = "bold red") -> None:
     """One message on standard error, unwrapped so that it can be searched and pasted."""
+    if sys.stderr is None:
+        return
     console = screen(stderr=True)
     line = Text.assemble((f"{label}: ", style), shown(message, console.encoding))
-    console.print(line, soft_wrap=True)
+    with suppress(OSError):  # with nobody to tell, the work still goes on
+        console.print(line, soft_wrap=True)
 
 
 def tell_notices(notices: Iterable[Notice]) -> None:
@@ -84,6 +87,18 @@ def tell_notices(notices: Iterable[Notice]) -> None:
         tell(f"{notice.level} [{notice.code}]", notice.message, NOTICE_STYLES[notice.level])
 
 
+@contextmanager
+def until_reader_leaves() -> Iterator[None]:
+    """A closed pipe ends the output, and leaves the exit status to the rest of the command."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
+
+
+@until_reader_leaves()
 def show(document: Document, format: Format, charts: Sequence[Chart] = ()) -> None:
     """The charts go into a page, or else to the terminal."""
     if format in ("json", "csv", "latex"):
@@ -136,13 +151,14 @@ class Plotting:
         if document:
             show(document, format, drawn if self.on_screen else [])
         elif self.on_screen:
-            terminal_plots.show(drawn, screen(stderr=format != "table"))
+            with until_reader_leaves():
+                terminal_plots.show(drawn, screen(stderr=format != "table"))
 
 
 @contextmanager
 def showing_progress(wanted: bool = True) -> Iterator[None]:
     """A bar on a terminal's standard error, once the work has proved slow."""
-    if not (wanted and sys.stderr.isatty()):
+    if not (wanted and sys.stderr and sys.stderr.isatty()):
         yield
         return
     started = time.monotonic()

@@ -183,3 +183,44 @@ def test_windows_has_its_own_word_for_a_closed_pipe(monkeypatch):
     assert not is_closed_pipe(error)
     monkeypatch.setattr(sys, "platform", "win32")
     assert is_closed_pipe(error)
+
+
+CONSTANT = "x,k,y\n1,.1,3\n2,.1,5\n3,.1,8\n4,.1,9\n"
+CLOSED = (  # runs a command with one descriptor as a pipe that nobody reads
+    "python -c 'import os, sys; r, w = os.pipe(); os.close(r); os.dup2(w, {}); "
+    "os.execvp(sys.argv[1], sys.argv[1:])'"
+)
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("fit in.csv --strict", 3),
+        ("fit in.csv --strict --format json", 3),
+        ("fit in.csv --alpha 9 --plot", 3),
+        ("compare in.csv --strict", 3),
+        ("predict m.json new.csv --strict", 3),
+        ("fit in.csv", 0),
+        ("--help", 0),
+        ("fit --help", 0),
+        ("--version", 0),
+    ],
+)
+def test_a_closed_pipe_changes_no_status(shell, write, command, status):
+    write(CONSTANT), write("x\n" + "1\n" * 2_000_000 + "-999\n", "new.csv")
+    if "m.json" in command:
+        shell("linfit fit in.csv -x x -o m.json")
+    shell(f"{CLOSED.format(1)} linfit {command}", status)
+
+
+@pytest.mark.parametrize("closing", [f"{CLOSED.format(2)} %s", "%s 2>&-", "%s 2> /dev/full"])
+def test_a_closed_standard_error_costs_no_output(shell, write, tmp_path, closing):
+    write(CONSTANT), write("x\n5\n", "new.csv")
+    assert "theta" in shell(closing % "linfit fit in.csv -x x -o m.json --format csv").stdout
+    shell(closing % "linfit predict m.json new.csv -o p.csv")
+    assert (tmp_path / "p.csv").read_text() == "x,predicted_y\n5,11.5\n"
+
+
+@pytest.mark.parametrize("command", ["--help", "fit --help", "--version"])
+def test_help_into_a_full_disk(shell, command):
+    assert "Cannot write the output" in shell(f"linfit {command} > /dev/full", 1).stderr

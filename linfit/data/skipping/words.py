@@ -69,7 +69,8 @@ def could_be_a_name(label: str) -> bool:
 
 def holds_summary_word(text: bytes, separator: str | None = None) -> bool:
     """A quick search of many cells at once. With a separator, the word must start or end a cell."""
-    if text.isascii() and not any(letter in text for letter in _LETTERS):
+    highest = np.frombuffer(text, np.uint8).max(initial=0)
+    if highest < ord("A") or (highest < 128 and not any(letter in text for letter in _LETTERS)):
         return False
     pattern = f"(?:{_SUMMARY})"
     if separator:

@@ -102,10 +102,14 @@ def excerpt(value: str) -> str:
     return repr(value if len(value) <= 60 else value[:57] + "...")
 
 
-def suggestion(level: str, known: Sequence[str]) -> str:
+def nearest(level: str, known: Sequence[str]) -> str | None:
     folded = {own.casefold(): own for own in known}
-    if near := get_close_matches(level.casefold(), folded, 1):
-        return f"Did you mean {excerpt(folded[near[0]])}?"
+    return next((folded[near] for near in get_close_matches(level.casefold(), folded, 1)), None)
+
+
+def suggestion(level: str, known: Sequence[str]) -> str:
+    if (near := nearest(level, known)) is not None:
+        return f"Did you mean {excerpt(near)}?"
     return f"It has {listing(sorted(map(excerpt, known)))}."
 
 

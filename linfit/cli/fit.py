@@ -1,6 +1,5 @@
 """linfit fit"""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,10 @@ from linfit.cli.startup import load_libraries
 from linfit.cli.streams import Plotting, data_files, show, showing_progress
 from linfit.errors import NoAnswer
 from linfit.options import require
-from linfit.report.document import Document
 from linfit.system.writing import check_output
 lazy from linfit import api
-lazy from linfit.fitting.landscape import Diverged
 lazy from linfit.model.grouped import GroupedModel
 lazy from linfit.model.model import Model
-lazy from linfit.report.descent_charts import descent_charts
 lazy from linfit.report.fit import fit_document
 lazy from linfit.report.fit_charts import fit_charts
 lazy from linfit.report.groups import groups_document
@@ -63,10 +59,6 @@ def fit(files: Files = None, **options: Any) -> None:
         with showing_progress():
             model = api.fit(inputs, plot=plotting.wanted, **options)
     except NoAnswer as failure:
-        if isinstance(failure, Diverged) and failure.journey:
-            charts = partial(descent_charts, [failure.journey], failure.landscape)
-            page = Document(list, dict, dict, verdict=str(failure))
-            plotting.show(page if format == "html" and plotting.on_screen else None, format, charts)
         if failure.model:
             _show(failure.model, format, plotting)
         raise NoAnswer(f"{failure}{' No model was saved.' if output else ''}") from None

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Texts
 from linfit.data import dates, numbers
-from linfit.data.columns import Stored, clean_name, names_for
+from linfit.data.columns import Column, Stored, clean_name, names_for
 from linfit.data.conversion import Cells, Converter
 from linfit.data.dataset import OPENING_ROWS
 from linfit.data.evidence import Evidence
@@ -27,6 +27,7 @@ from linfit.data.skipping.judge import Judge
 from linfit.data.skipping.page import Page
 from linfit.data.skipping.verdict import Verdict, is_kept, notices_for
 from linfit.data.texts import NO_TEXTS, end_to_end
+from linfit.data.zones import column_behind
 from linfit.errors import DataError
 from linfit.notices import Notice
 from linfit.options import ReadOptions
@@ -58,6 +59,8 @@ class ColumnarFile(ABC):
 
         kinds = zip(self.names, map(_stored_kind, types))
         self.stored: Mapping[str, Stored] = {name: kind for name, kind in kinds if kind}
+        zoned = ((name, getattr(own, "tz", None)) for name, own in zip(self.names, types))
+        self.zones: Mapping[str, str] = {name: zone for name, zone in zoned if zone}
         self.length, self.judge = min(length, options.rows or length), Judge(options.decimal or ".")
         self.label_columns = [name for name, own in zip(self.names, types) if _is_text(own)]
         self.notices: list[Notice] = []
@@ -131,18 +134,26 @@ class ColumnarFile(ABC):
 
     def blocks(self, converter: Converter, span: Any = None) -> Iterator[ColumnarBlock]:
         own = dict(zip(converter.columns, self.names))  # a model may spell a name otherwise
-        stored, parsed = self.stored, []
-        for name in converter.numbers:
-            kind, has = converter.columns[name].kind, stored.get(own[name])
-            if (has, kind) == ("date", "number"):
-                raise DataError(f"Column {name} holds dates, where the model has numbers.")
-            is_spelt = has == "number" and dates.is_digits(converter.columns[name].date_format)
-            parsed += [name] * (has in ("number", "date") and not is_spelt)
+        own |= {name: own[column_behind(name)] for name in converter.numbers if name not in own}
+        parsed = [
+            name for name in converter.numbers if self._is_parsed(own[name], converter.column(name))
+        ]
         wanted = {*converter.selection.columns, *converter.selection.passed}
         labels = self.label_columns if self.judge.verdict is None else []
-        names = [own[name] for name in own if name in wanted or own[name] in labels]
+        names = list(
+            dict.fromkeys(own[name] for name in own if name in wanted or own[name] in labels)
+        )
         for start, rows, load in self._runs(names, span):
             yield ColumnarBlock(self, converter, parsed, own, load, start, rows)
+
+    def _is_parsed(self, name: str, column: Column) -> bool:
+        """Whether the stored values can be taken as they are. Otherwise they are read as text."""
+        if (self.stored.get(name), column.kind) == ("date", "number"):
+            raise DataError(f"Column {name} holds dates, where the model has numbers.")
+        if self.stored.get(name) == "number":  # a duration is one too
+            return column.kind != "date" or dates.is_clock(column.date_format)
+        is_unplaced = column.zone_is_fixed and name not in self.zones
+        return self.stored.get(name) == "date" and not is_unplaced
 
     def stretches(self) -> list[Callable[[], Any]]:
         return []
@@ -166,13 +177,18 @@ class ColumnarBlock:
         fetch, converter, file = self.load(), self.converter, self.file
         values = np.empty((len(self.parsed), self.rows))
         for j, name in enumerate(self.parsed):
-            values[j] = _as_numbers(stored := fetch(self.own_names[name])[: self.rows])
+            stored = fetch(self.own_names[name])[: self.rows]
+            is_local = name not in converter.columns and self.own_names[name] in file.zones
+            values[j] = _as_numbers(pc.local_timestamp(stored) if is_local else stored)
             if converter.na and _is_single(
                 stored
             ):  # --na 9.9 means the 32-bit float nearest to 9.9
                 codes = numbers.missing_codes(converter.na, ".").astype(np.float32)
                 values[j, np.isin(values[j], codes)] = np.nan
-        others = {*converter.texts, *set(converter.numbers).difference(self.parsed)}
+        others = {
+            *converter.texts,
+            *map(converter.source_of, set(converter.numbers) - set(self.parsed)),
+        }
         spelling = converter.selection.spelling
         texts = {n: _as_texts(fetch(self.own_names[n])[: self.rows], spelling) for n in others}
         cells = Cells(self.parsed, values, texts, file.origin(self.start))

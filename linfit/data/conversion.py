@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Mask, Texts
-from linfit.data import dates, numbers
+from linfit.data import dates, numbers, zones
 from linfit.data.columns import Column
-from linfit.data.evidence import Evidence, Findings, Key, PowerSums
+from linfit.data.evidence import Evidence, Findings, Key, LevelsMet, PowerSums
 from linfit.data.kinds import may_count_rows
 from linfit.data.levels import as_levels
 from linfit.data.rows import Origin, Rows, Selection
@@ -42,17 +43,30 @@ class Converter:
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self.selection, self.na, self.file = selection, na, file
-        tested = selection.where.selection if selection.where else Selection()
-        self.numbers = list(dict.fromkeys([*selection.numbers, *tested.numbers]))
-        self.texts = list(dict.fromkeys([*selection.labels, *selection.watched, *tested.labels]))
-        marks = Counter(self.columns[name].decimal for name in self.numbers)
+        tested = [condition.selection for condition in selection.conditions]
+        self.numbers = list(dict.fromkeys(n for own in (selection, *tested) for n in own.numbers))
+        labels = (name for own in (selection, *tested) for name in own.labels)
+        self.texts = list(dict.fromkeys([*labels, *selection.watched]))
+        marks = Counter(self.column(name).decimal for name in self.numbers)
         self.decimal = max(marks, key=marks.__getitem__, default=".")  # the commonest
         self._codes = {mark: numbers.missing_codes(na, mark) for mark in marks if na}
 
+    def source_of(self, name: str) -> str:
+        """The column whose cells give these numbers."""
+        return name if name in self.columns else zones.column_behind(name)
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.source_of(name)]
+
     def rows(self, cells: Cells) -> Rows:
         selection, matched, excluded, every = self.selection, None, 0, cells
+        met = LevelsMet()
         if selection.where:
-            matched = selection.where.holds(self._rows(cells, selection.where.selection))
+            tested = self._rows(cells, selection.where.selection)
+            matched, met = (
+                selection.where.holds(tested),
+                LevelsMet.of(tested.labels, selection.where.levels),
+            )
             cells, excluded = cells.take(np.flatnonzero(matched)), int((~matched).sum())
         rows = self._rows(cells, selection)
         # Whether a column counts the rows does not depend on which of them are fitted.
@@ -60,8 +74,21 @@ class Converter:
             self._evidence(name, every if may_count_rows(name) else cells, rows)
             for name in selection.watched
         )
-        findings = Findings(evidence, excluded=excluded, first_column=self._counting(every, rows))
+        findings = Findings(
+            evidence,
+            excluded=excluded,
+            first_column=self._counting(every, rows),
+            levels=met,
+            unlike=self._unlike(cells),
+        )
         return replace(rows, findings=findings, matched=matched)
+
+    def _unlike(self, cells: Cells) -> int:
+        """How many rows fail the selection's `like`. A cell that it cannot read stops nothing."""
+        with suppress(DataError):
+            if like := self.selection.like:
+                return int((~like.holds(self._rows(cells, like.selection))).sum())
+        return 0
 
     def _counting(self, cells: Cells, rows: Rows) -> PowerSums:
         if (name := self.selection.counter) not in self.selection.numbers or not name:
@@ -95,14 +122,16 @@ class Converter:
                 "large to hold. Correct it, or leave the cell empty."
             )
         if self.na and names:
-            for codes in np.array([self._codes[self.columns[name].decimal] for name in names]).T:
+            for codes in np.array([self._codes[self.column(name).decimal] for name in names]).T:
                 values = np.where(values == codes[:, None], np.nan, values)
         labels = {n: as_levels(cells.texts[n], self.selection.spelling) for n in selection.labels}
         return Rows(selection.index, values, labels, cells.origin, na=self.na)
 
     def _numbers(self, name: str, block: Cells) -> Floats:
-        column, cells = self.columns[name], block.texts[name]
+        column, cells = self.column(name), block.texts[self.source_of(name)]
         cells = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
+        is_wall_clock, name = name != column.name, column.name
+        cells = zones.without_zones(cells) if is_wall_clock else cells
 
         def refuse(among: Mask, reason: str | None = None) -> None:
             for row in np.flatnonzero(among)[:1].tolist():
@@ -111,7 +140,7 @@ class Converter:
                 raise Misread(f"{block.origin.location(row)}, column {name}: {problem}", name)
 
         if form := column.date_format:
-            values = dates.read_dates(cells, form, column.first_year)
+            values = dates.read_dates(cells, form, column.first_year).copy()
         else:
             values = numbers.read_numbers(cells, column.decimal)
             if column.decimal is None:
@@ -126,6 +155,15 @@ class Converter:
                 differ = np.abs(dates.read_dates(cells, rival, column.first_year) - values) > 0
                 ways = f"{option('--date-format', form)} or {option('--date-format', rival)}"
                 refuse(differ, f"can be read as two different dates. Use {ways}.")
+            if column.zone and column.zone_is_fixed and not is_wall_clock:
+                is_unplaced = ~zones.have_zones(cells) & ~np.isnan(values)
+                if column.zone == zones.SEVERAL:
+                    refuse(
+                        is_unplaced,
+                        "has no offset from UTC, and the training data had several. Add one.",
+                    )
+                else:
+                    values[is_unplaced] = zones.from_wall_clock(values[is_unplaced], column.zone)
         else:
             signs = numbers.usual_signs(cells) if column.signs is None else column.signs
             for clash, reason in numbers.unit_clashes(cells, signs, column.signs_are_fixed):

@@ -13,6 +13,7 @@ from linfit.data.rows import Block, Ready, Rows, Selection
 from linfit.data.skipping.judge import Judge
 from linfit.data.skipping.page import Page
 from linfit.data.source import Source
+from linfit.data.zones import column_behind
 from linfit.errors import DataError
 from linfit.notices import listing
 from linfit.options import ReadOptions
@@ -29,6 +30,7 @@ class File(Protocol):
     has_header: bool
     separator: str | None  # as a clue to the decimal mark
     stored: Mapping[str, Stored]  # the kinds that the format itself states
+    zones: Mapping[str, str]  # and the time zones
     judge: Judge  # of which rows are data
 
     def opening(self) -> tuple[int, dict[str, Seen]]:
@@ -106,7 +108,9 @@ class Dataset:
         result = []
         for column in columns:
             seen = whole.get(column.name) or [o[column.name] for o in openings if column.name in o]
-            blank = Column(column.name, title=column.title)
+            blank = Column(
+                column.name, title=column.title, zone=self._files[0].zones.get(column.name)
+            )
             result.append(with_kind(blank, seen, stored.get(column.name), self.options))
         result = with_roles(result)
         for number in self._sampled:  # a later file may settle what the first leaves open
@@ -155,7 +159,9 @@ class Dataset:
         reading = self.reading(number)
         own = {column.name: column for column in reading.columns}
         needed = replace(selection, watched=()).columns
-        if lacking := [name for name in needed if name not in own]:
+        if lacking := [
+            name for name in needed if column_behind(name) not in own and name not in own
+        ]:
             raise DataError(
                 f"{reading.file.name} lacks {listing(lacking)}, which the model uses. Files that "
                 f"are fitted together need those columns. It has {listing(list(own))}."

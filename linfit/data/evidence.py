@@ -17,6 +17,7 @@ from linfit.data import dates, numbers
 from linfit.data.texts import NO_TEXTS, hashed, matches
 
 SAMPLE_VALUES = 8192  # counts from a sample of this size are good to about 1%
+_LEVELS_KEPT = 5000  # among which to look for the one that a misspelt level is nearest to
 _PROBE_ROWS, _TEXT_KEPT = 3000, 64
 # Each kind of cell that can decide a decimal mark, a code or a unit. One witness of each is kept.
 _TELLING = (",", r"\.", r"\.[0-9]{2}0", "^[^.]*$", "^0[0-9]", "€", "[$]", "[£¥₹₩₽₺₪¢]", "%")
@@ -127,6 +128,35 @@ class PowerSums:
         return self.are_whole and m > 2 and self.sums == tuple(own % 2**64 for own in expected)
 
 
+@dataclass(frozen=True)
+class LevelsMet:
+    """For each column: the levels that a condition names and that occur, and some that it has."""
+
+    named: Mapping[str, frozenset[str]] = frozendict()
+    others: Mapping[str, Texts] = frozendict()
+
+    @staticmethod
+    def of(labels: Mapping[str, Texts], sought: Mapping[str, Texts]) -> LevelsMet:
+        distinct = {name: labels[name].unique() for name in sought}
+        found = {name: own.filter(pc.is_in(own, sought[name])) for name, own in distinct.items()}
+        named = {name: frozenset(own.to_pylist()) for name, own in found.items()}
+        return LevelsMet(named, {name: own[:_LEVELS_KEPT] for name, own in distinct.items()})
+
+    @staticmethod
+    def merge(parts: Sequence[LevelsMet]) -> LevelsMet:
+        parts = [part for part in parts if part.named]
+        names = parts[0].named if parts else ()
+        return LevelsMet(
+            {name: frozenset().union(*(part.named[name] for part in parts)) for name in names},
+            {
+                name: pa.concat_arrays([part.others[name] for part in parts]).unique()[
+                    :_LEVELS_KEPT
+                ]
+                for name in names
+            },
+        )
+
+
 type Key = tuple[int | None, str]  # a file's number and a column. None is all files, for labels
 
 
@@ -140,6 +170,8 @@ class Findings:
     skipped: int = 0  # those that a notice counts as no part of the table
     excluded: int = 0  # those that fail the condition
     first_column: PowerSums = PowerSums()  # before any condition, if it is read as numbers
+    levels: LevelsMet = LevelsMet()
+    unlike: int = 0  # rows that fail the selection's `like`
 
     def sizes(self) -> tuple[int, int]:
         """As a pass counts them."""
@@ -161,4 +193,6 @@ class Findings:
             sum(part.skipped for part in parts),
             sum(part.excluded for part in parts),
             PowerSums.merge([part.first_column for part in parts]),
+            LevelsMet.merge([part.levels for part in parts]),
+            sum(part.unlike for part in parts),
         )

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from linfit.arrays import Texts
-from linfit.data import dates, numbers
+from linfit.data import dates, numbers, zones
 from linfit.data.columns import Column, Kind, Role, Stored
 from linfit.data.evidence import Evidence
 from linfit.data.texts import matches
@@ -234,4 +234,7 @@ def _with_date_format(column: Column, values: Texts, options: ReadOptions) -> Co
     first_year = column.first_year
     if "%y" in forms[0] and not (known and "%y" in known):
         first_year = dates.first_year(values, forms[0])
-    return replace(column, date_format=forms[0], rivals=tuple(forms[1:]), first_year=first_year)
+    zone = column.zone or zones.zone_of(values)
+    return replace(
+        column, date_format=forms[0], rivals=tuple(forms[1:]), first_year=first_year, zone=zone
+    )

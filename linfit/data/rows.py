@@ -23,6 +23,7 @@ class Selection:
     labels: Sequence[str] = ()
     watched: Sequence[str] = ()  # those to gather evidence on, since their reading is a guess
     where: Condition | None = None
+    like: Condition | None = None  # rows that fail it are only counted
     passed: Sequence[str] = ()  # those whose cells a block will be asked for, as they stand
     counter: str | None = None  # a numeric column to test for counting the rows
     needs_same_columns: bool = False  # in every file, since the first file's were taken by default
@@ -33,8 +34,12 @@ class Selection:
         return {name: j for j, name in enumerate(self.numbers)}
 
     @property
+    def conditions(self) -> list[Condition]:
+        return [condition for condition in (self.where, self.like) if condition]
+
+    @property
     def columns(self) -> list[str]:
-        tested = self.where.selection.columns if self.where else []
+        tested = (name for condition in self.conditions for name in condition.selection.columns)
         return list(dict.fromkeys([*self.numbers, *self.labels, *self.watched, *tested]))
 
 
@@ -43,6 +48,10 @@ class Condition(Protocol):
 
     @property
     def selection(self) -> Selection: ...
+
+    @property
+    def levels(self) -> Mapping[str, Texts]:
+        """Those that it names in each column."""
 
     def holds(self, rows: Rows) -> Mask: ...
 

@@ -1,15 +1,26 @@
 """--where: a condition on rows, in the closed language of formulas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from linfit.arrays import Mask
+import pyarrow as pa
+
+from linfit.arrays import Mask, Texts
 from linfit.data.columns import Column, Names
-from linfit.data.rows import Rows, Selection
-from linfit.design.expressions import Expression, columns_in, evaluate, is_condition, tests_in
-from linfit.design.formula import Formula
-from linfit.errors import Misread
-from linfit.notices import Notice, count, note
+from linfit.data.evidence import Findings, LevelsMet
+from linfit.data.rows import Condition, Rows, Selection
+from linfit.design.expressions import (
+    Expression,
+    columns_in,
+    evaluate,
+    is_condition,
+    spellings_of,
+    tests_in,
+)
+from linfit.design.formula import Formula, shortened
+from linfit.errors import DataError, Misread
+from linfit.notices import Notice, count, excerpt, listing, note, suggestion, warning
 from linfit.options import require
 
 
@@ -17,6 +28,28 @@ from linfit.options import require
 class Where:
     expression: Expression
     selection: Selection
+
+    @cached_property
+    def levels(self) -> dict[str, Texts]:
+        tests = list(tests_in(self.expression))
+        return {
+            name: pa.concat_arrays([test.spellings for test in tests if test.column == name])
+            for name in self.selection.labels
+        }
+
+    def absent_levels(self, met: LevelsMet) -> list[str]:
+        """For each column that lacks a level named here, a sentence that gives the nearest."""
+        absent: dict[str, list[str]] = {}
+        for test in tests_in(self.expression):
+            named = met.named.get(test.column, frozenset())
+            for level in (own for own in test.levels if named.isdisjoint(spellings_of(own))):
+                absent.setdefault(test.column, []).append(level)
+        return [
+            f"{name} is never {listing(list(map(excerpt, levels)), 4)}. "
+            + suggestion(levels[0], met.others[name].to_pylist())
+            for name, levels in absent.items()
+            if name in met.others
+        ]
 
     def holds(self, rows: Rows) -> Mask:
         """Not where it is unknown, as a comparison with a missing value is."""
@@ -28,7 +61,10 @@ def parse_condition(text: str | None, columns: Sequence[Column]) -> Where | None
         return None
     names = Names(columns)
     expression = Formula("--where", text, names, lambda _: False).arithmetic()
-    require(is_condition(expression), f"--where {text!r}: it needs a comparison, as in 'age < 30'.")
+    require(
+        is_condition(expression),
+        f"--where {shortened(text)!r}: it needs a comparison, as in 'age < 30'.",
+    )
     numbers = list(dict.fromkeys(columns_in(expression)))
     for column in columns:
         if column.name in numbers and column.kind == "text":
@@ -38,5 +74,14 @@ def parse_condition(text: str | None, columns: Sequence[Column]) -> Where | None
     return Where(expression, Selection(numbers, labels))
 
 
-def excluded_notice(rows: int) -> list[Notice]:
-    return [note("rows-excluded", f"--where left out {count(rows, 'row')}.")] if rows else []
+def condition_notices(where: Condition | None, findings: Findings) -> Iterator[Notice]:
+    if findings.excluded:
+        yield note("rows-excluded", f"--where left out {count(findings.excluded, 'row')}.")
+    for sentence in where.absent_levels(findings.levels) if isinstance(where, Where) else ():
+        yield warning("absent-level", f"--where: {sentence}")
+
+
+def no_match(name: str, where: Where, findings: Findings) -> DataError:
+    return DataError(
+        " ".join([f"No row of {name} meets --where.", *where.absent_levels(findings.levels)])
+    )

@@ -14,7 +14,7 @@ from linfit.design.labels import (
     number_labels,
 )
 from linfit.design.layout import BASELINE, ColumnLayout, split_labels
-from linfit.design.terms import Design, Variable, categories
+from linfit.design.terms import Design, Term, Variable, categories
 from linfit.errors import DataError
 from linfit.notices import excerpt, suggestion
 from linfit.system.parallel import in_parallel
@@ -28,6 +28,7 @@ def lay_out(
     keep_all: bool,
     na: Sequence[str] = (),
     chosen: Mapping[str, str] | None = None,
+    with_baselines: Sequence[Term] = (),
 ) -> tuple[ColumnLayout, list[Ints]]:
     """Sort each grouped term's labels and choose baselines. Also gives each label's position."""
     orders, levels, baselines = [], [], []
@@ -44,6 +45,7 @@ def lay_out(
         keeps_all = keep_all and index < first_absorbed
         for j, name in enumerate(categories(design.grouped[index])):
             if chosen and name in chosen:
+                contrasts[j] |= design.grouped[index] in with_baselines
                 is_chosen = _matching(name, split_labels(labels, len(ranks))[j], chosen[name])
                 ranks[j] = np.where(is_chosen, 0, ranks[j] + (ranks[j] < ranks[j][is_chosen][0]))
         is_baseline = np.zeros(len(labels), bool)

@@ -5,13 +5,14 @@ True is 1 and false is 0. What is missing or undefined is NaN, and so is any com
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.arrays import Floats
+from linfit.arrays import Floats, Texts
 from linfit.data.rows import Rows
 from linfit.design.labels import is_missing_label
 
@@ -44,6 +45,14 @@ OPERATORS: dict[str, tuple[Callable[..., Any], int]] = {  # with how tightly eac
 }
 
 
+def spellings_of(level: str) -> tuple[str, ...]:
+    """True and false equal 1 and 0, and their own names in any case."""
+    for name, digit in ("true", "1"), ("false", "0"):
+        if level.lower() in (name, digit):
+            return level, digit, name, name.upper(), name.title()
+    return (level,)
+
+
 @dataclass(frozen=True)
 class Among:
     """Whether a column's label is one of some levels."""
@@ -51,11 +60,43 @@ class Among:
     column: str
     levels: tuple[str, ...]
 
+    @property
+    def spellings(self) -> Texts:
+        """The levels, with every way of writing any that is true or false."""
+        return self._spellings
+
+    @cached_property  # under a private name, which the model file leaves out
+    def _spellings(self) -> Texts:
+        return pa.array([own for level in self.levels for own in spellings_of(level)], pa.string())
+
+
+@dataclass(frozen=True)
+class Within:
+    """Whether a number lies in one of many spans, each from a start up to but not at its stop."""
+
+    source: Expression
+    starts: tuple[float, ...]  # rising
+    stops: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.starts) == len(self.stops):
+            raise ValueError("the spans of a list do not pair up")
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        bounds: Floats = np.array([(-np.inf, *self.starts), (-np.inf, *self.stops)])
+        return np.maximum.accumulate(bounds, axis=1)
+
+    def holds(self, values: Floats) -> Floats:
+        starts, stops = self._bounds
+        is_within = values < stops[starts.searchsorted(values, "right") - 1]
+        return np.asarray(np.where(np.isfinite(values), is_within, np.nan))
+
 
 @dataclass(frozen=True)
 class Call:
     function: str
-    arguments: tuple[str | float | Among | Call, ...]
+    arguments: tuple[Expression, ...]
 
     def __post_init__(self) -> None:
         arity = 1 if self.function in FUNCTIONS else 2 if self.function in OPERATORS else None
@@ -63,7 +104,7 @@ class Call:
             raise ValueError(f"{self.function} is not a known function")
 
 
-type Expression = str | float | Among | Call  # a string is a column's name
+type Expression = str | float | Among | Within | Call  # a string is a column's name
 
 
 def evaluate(expression: Expression, rows: Rows) -> Floats:
@@ -73,7 +114,9 @@ def evaluate(expression: Expression, rows: Rows) -> Floats:
     if isinstance(expression, Among):
         labels = rows.labels[expression.column]
         otherwise = np.where(is_missing_label(labels, rows.na), np.nan, 0.0)
-        return np.where(pc.is_in(labels, pa.array(expression.levels)), 1.0, otherwise)
+        return np.where(pc.is_in(labels, expression.spellings), 1.0, otherwise)
+    if isinstance(expression, Within):
+        return expression.holds(evaluate(expression.source, rows))
     if not isinstance(expression, Call):
         return np.full(len(rows), float(expression))
     arguments = np.array([evaluate(argument, rows) for argument in expression.arguments])
@@ -90,6 +133,8 @@ def _leaves(expression: Expression | None) -> Iterator[object]:
     if isinstance(expression, Call):
         for argument in expression.arguments:
             yield from _leaves(argument)
+    elif isinstance(expression, Within):
+        yield from _leaves(expression.source)
     else:
         yield expression
 
@@ -109,7 +154,7 @@ def is_condition(expression: Expression) -> bool:
     return (
         expression.function == "not"
         if isinstance(expression, Call)
-        else isinstance(expression, Among)
+        else isinstance(expression, Among | Within)
     )
 
 
@@ -121,6 +166,10 @@ def describe(expression: Expression, binding: int = 0) -> str:
         levels = ", ".join(f'"{level}"' for level in expression.levels)
         test = f" in ({levels})" if len(expression.levels) > 1 else f"=={levels}"
         return f"({expression.column}{test})" if binding > _LOGIC else expression.column + test
+    if isinstance(expression, Within):
+        first, last = describe(expression.starts[0]), describe(expression.starts[-1])
+        test = f"{describe(expression.source, _ADDING)} in ({first}, ..., {last})"
+        return f"({test})" if binding > _LOGIC else test
     if not isinstance(expression, Call):
         return "pi" if expression == np.pi else f"{expression:.15g}"
     if expression.function in FUNCTIONS:

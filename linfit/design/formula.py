@@ -5,15 +5,23 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import accumulate
 
-import pyarrow as pa
 lazy from formulaic.errors import FormulaicError
 lazy from formulaic.parser import DefaultFormulaParser
 
 from linfit.data import dates
 from linfit.data.columns import Column, Names
-from linfit.data.levels import as_level
-from linfit.design.expressions import FUNCTIONS, Among, Call, Expression
+from linfit.design.comparisons import (
+    QUOTED_DATE,
+    Comparer,
+    Literal,
+    NeedsAnotherKind,
+    NotComparable,
+    among_numbers,
+    joined,
+)
+from linfit.design.expressions import FUNCTIONS, Call, Expression, columns_in
 from linfit.design.skeleton import (
     MOST_TERMS,
     has_bare_arithmetic,
@@ -50,6 +58,10 @@ _OPERATORS: dict[type, str] = {
 _SYNONYMS = {"=": "==", "<>": "!=", "!": "not", "&": "and", "&&": "and", "|": "or", "||": "or"}
 _CATEGORY = ("C", "factor", "as.factor")
 _MOST_OPERATIONS = 100  # the model file nests them, and JSON writers limit nesting
+_MOST_CHARACTERS, _MOST_COMPARISONS, _DEEPEST = 2_000_000, 1000, 50
+_QUOTED_CHARACTERS = 200  # of an expression, in a message about it
+_BARE_DATE = r"\b(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{4})\b|\b\d{4}-0\d\b"
+_MIRRORED = str.maketrans("<>", "><")
 _ALLOWED = f"C, factor, I, {', '.join(name for name in FUNCTIONS if name != 'not')}"
 
 
@@ -63,7 +75,12 @@ class Formula:
         self._columns: dict[str, Column] = {}
         self._aliases: dict[str, str] = {}
         self._texts: dict[str, str] = {}
+        if len(text) > _MOST_CHARACTERS:
+            raise self._error(f"it can be up to {_MOST_CHARACTERS:,} characters long")
         tokens = list(_TOKEN.finditer(text))
+        depths = accumulate((token[0] == "(") - (token[0] == ")") for token in tokens)
+        if max(depths, default=0) > _DEEPEST:
+            raise self._error(f"brackets can nest up to {_DEEPEST} deep")
         for token in tokens:
             if token["other"]:
                 raise self._error(f"{token[0]} is not allowed; put odd names in `backticks`")
@@ -72,6 +89,9 @@ class Formula:
             if token["function"] not in (None, *_CATEGORY, "I", *FUNCTIONS):
                 raise self._error(f"the functions are {_ALLOWED}, and not {token['function']}")
         self._sides = "".join(map(self._swap, tokens)).split("~")
+        bare = re.search(_BARE_DATE, re.sub(r"\"[^\"]*\"|'[^']*'|`[^`]*`", "", text))
+        if bare and any(column.kind == "date" for column in self._columns.values()):
+            raise self._error(f"{QUOTED_DATE}, and not as {bare[0]}, which is arithmetic")
 
     def _swap(self, token: re.Match[str]) -> str:
         if token["text"]:
@@ -87,6 +107,8 @@ class Formula:
         )
         if token["logic"] and not is_name:
             return f" {_SYNONYMS.get(token[0], token[0].lower())} "
+        if (token["name"] or "").lower() in ("true", "false") and not self._names.get(token[0]):
+            return f" {token[0].title()} "
         if token["name"] == "pi" and not self._names.get("pi"):
             return repr(math.pi)
         if name := token["quoted"] or token["name"] or token["logic"]:
@@ -104,7 +126,7 @@ class Formula:
         return alias
 
     def _error(self, problem: str) -> UsageError:
-        return UsageError(f"{self._flag} {self._text!r}: {problem}.")
+        return UsageError(f"{self._flag} {shortened(self._text)!r}: {problem}.")
 
     def arithmetic(self) -> Expression:
         return self._expression(self._parse("~".join(self._sides)))
@@ -171,16 +193,19 @@ class Formula:
         return Variable(expression)
 
     def _parse(self, text: str) -> ast.expr:
+        too_long = self._error(
+            f"one expression can hold up to {_MOST_OPERATIONS} operations and "
+            f"{_MOST_COMPARISONS:,} comparisons. For many values, use in (...)"
+        )
+        # A sign after a comma belongs to a value in a list, and is no operation.
+        operations = re.findall(r"(?<![,\s])\s*[-+*/^]|\bnot\b(?!\s*in)|\w\(", f"0{text}")
+        comparisons = re.findall(r"[<>=!]=?|\bin\b|\b(?:and|or)\b", text)
+        if len(operations) > _MOST_OPERATIONS or len(comparisons) >= 2 * _MOST_COMPARISONS:
+            raise too_long
         try:
-            tree = ast.parse(text.replace("^", "**").strip(), mode="eval").body
+            return ast.parse(text.replace("^", "**").strip(), mode="eval").body
         except SyntaxError, RecursionError, MemoryError:
             raise self._error("its brackets or operators are out of place") from None
-        if (
-            sum(isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) for node in ast.walk(tree))
-            > _MOST_OPERATIONS
-        ):
-            raise self._error(f"one term can hold up to {_MOST_OPERATIONS} operations")
-        return tree
 
     def _expression(self, node: ast.expr) -> Expression:
         match node:
@@ -201,64 +226,89 @@ class Formula:
             case ast.UnaryOp(ast.Not(), operand):
                 return Call("not", (self._expression(operand),))
             case ast.BoolOp(operator, operands):
-                return _joined(_OPERATORS[type(operator)], map(self._expression, operands))
+                return joined(_OPERATORS[type(operator)], list(map(self._expression, operands)))
             case ast.Compare(left, operators, rights):
                 pairs = zip([left, *rights], operators, rights)
-                return _joined("and", (self._comparison(*pair) for pair in pairs))
+                return joined("and", [self._comparison(*pair) for pair in pairs])
         raise self._error(
             f"only arithmetic, comparisons and {_ALLOWED} of one argument are understood"
         )
 
+    def _literal(self, node: ast.expr) -> Literal | None:
+        match node:
+            case ast.Constant(int() | float() as number) if number < 1e308:
+                return number
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)) if number < 1e308:
+                return -number
+            case ast.Name(alias):
+                return self._texts.get(alias)
+        return None
+
     def _comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Expression:
-        if isinstance(operator, ast.In | ast.NotIn):
-            items = right.elts if isinstance(right, ast.Tuple) and right.elts else [right]
-            tests = [self._comparison(left, ast.Eq(), item) for item in items]
-            levels = [level for test in tests if isinstance(test, Among) for level in test.levels]
-            found = _joined("or", tests)
-            if isinstance(tests[0], Among) and len(levels) == len(tests):
-                found = Among(tests[0].column, tuple(levels))
-            return found if isinstance(operator, ast.In) else Call("not", (found,))
-        sides = [side.id if isinstance(side, ast.Name) else "" for side in (left, right)]
-        column = next(filter(None, map(self._columns.get, sides)), None)
-        text = next((self._texts[side] for side in sides if side in self._texts), None)
-        symbol = _OPERATORS[type(operator)]
-        number = next((s.value for s in (left, right) if isinstance(s, ast.Constant)), None)
-        is_dated = column and column.kind == "date"
-        if (
-            column
-            and is_dated
-            and (text is not None or (number and not dates.is_clock(column.date_format)))
-        ):
-            days = self._date(f"{number!r}" if text is None else text)
-            a, b = (column.name if side in self._columns else days for side in sides)
-            return Call(symbol, (a, b))
-        is_long = isinstance(number, int) and number > 2**53  # which doubles cannot tell apart
-        if (
-            column
-            and symbol in ("==", "!=")
-            and (text is not None or column.kind == "text" or is_long)
-        ):
-            if text is None and not isinstance(number, int | float):
-                raise self._error(f'compare {column.name} with text in quotes, as in == "a"')
-            level = as_level(f"{number!r}" if text is None else text)
-            found = Among(column.name, (level,))
-            return found if symbol == "==" else Call("not", (found,))
-        if text is not None:
-            problem = "quoted text takes ==, != or in, unless the column holds dates"
-            raise Misread(
-                f"{self._flag} {self._text!r}: {problem}.", column.name if column else None
+        is_list = isinstance(operator, ast.In | ast.NotIn)
+        symbol = (
+            ("==" if isinstance(operator, ast.In) else "!=")
+            if is_list
+            else _OPERATORS[type(operator)]
+        )
+        if not is_list and self._literal(left) is not None and self._column(right):
+            column = self._column(right)
+            if column and (column.kind != "number" or isinstance(self._literal(left), str)):
+                left, symbol, right = right, symbol.translate(_MIRRORED), left
+        items = right.elts if is_list and isinstance(right, ast.Tuple) and right.elts else [right]
+        try:
+            if symbol not in ("==", "!="):
+                return self._ordering(left, symbol, right)
+            found = self._equality(left, items)
+        except NotComparable as problem:
+            error, column = self._error(str(problem)), self._column(left)
+            if isinstance(problem, NeedsAnotherKind) and column:
+                raise Misread(str(error), column.name) from None
+            raise error from None
+        if symbol == "!=" and not is_list and isinstance(found, Call) and found.function == "==":
+            return Call(symbol, found.arguments)
+        return found if symbol == "==" else Call("not", (found,))
+
+    def _column(self, node: ast.expr) -> Column | None:
+        return self._columns.get(node.id) if isinstance(node, ast.Name) else None
+
+    def _comparer(self, node: ast.expr) -> Comparer | None:
+        column = self._column(node)
+        return Comparer(column, by_own_clock=self._flag == "--where") if column else None
+
+    def _ordering(self, left: ast.expr, symbol: str, right: ast.expr) -> Expression:
+        comparer, value = self._comparer(left), self._literal(right)
+        if comparer and value is not None:
+            return comparer.ordered(symbol, value)
+        return Call(symbol, self._sides_of(left, right))
+
+    def _equality(self, left: ast.expr, items: list[ast.expr]) -> Expression:
+        comparer, literals = self._comparer(left), list(map(self._literal, items))
+        values = [value for value in literals if value is not None]
+        others = [item for item, value in zip(items, literals) if value is None]
+        tests: list[Expression] = [Call("==", self._sides_of(left, item)) for item in others]
+        if values:
+            own = (
+                comparer.equals_any(values)
+                if comparer
+                else among_numbers(self._expression(left), values)
             )
-        return Call(symbol, (self._expression(left), self._expression(right)))
+            tests.insert(0, own)
+        return joined("or", tests)
 
-    def _date(self, text: str) -> float:
-        for form in *dates.DIGITS_ONLY, dates.ISO, "%H:%M":
-            if not math.isnan(days := float(dates.read_dates(pa.array([text]), form)[0])):
-                return days
-        raise self._error(f'write a date in quotes, as "2024-01-31", and not as {text}')
+    def _sides_of(self, left: ast.expr, right: ast.expr) -> tuple[Expression, Expression]:
+        """Of a comparison with something other than one written value."""
+        if any(isinstance(self._literal(side), str) for side in (left, right)):
+            raise NotComparable("only a column can be compared with text in quotes")
+        sides = self._expression(left), self._expression(right)
+        for column, other in zip(map(self._column, (left, right)), sides[::-1]):
+            if column and column.kind == "text":
+                raise NotComparable(f'compare {column.name} with text in quotes, as in == "a"')
+            is_dated = column and column.kind == "date" and not dates.is_clock(column.date_format)
+            if is_dated and not list(columns_in(other)):
+                raise NotComparable(f"{QUOTED_DATE}, and not as a number")
+        return sides
 
 
-def _joined(operator: str, operands: Iterable[Expression]) -> Expression:
-    first, *rest = operands
-    for operand in rest:
-        first = Call(operator, (first, operand))
-    return first
+def shortened(text: str) -> str:
+    return text if len(text) <= _QUOTED_CHARACTERS else f"{text[: _QUOTED_CHARACTERS - 3]}..."

@@ -17,8 +17,10 @@ _MANY, _BUCKETS, _RUN = 200_000, 32, 1 << 16
 MISSING_LABELS = ("", "NA", "N/A", "n/a", "null", "NULL")
 
 
-def is_missing_label(labels: Texts, extra: Sequence[str] = ()) -> Mask:
-    return np.asarray(pc.is_in(labels, pa.array([*MISSING_LABELS, *extra])))
+def is_missing_label(labels: Texts, extra: Sequence[str] = (), kept: Sequence[str] = ()) -> Mask:
+    """`extra` adds to the usual markers, and `kept` takes from them."""
+    markers = {*MISSING_LABELS, *extra}.difference(kept)
+    return np.asarray(pc.is_in(labels, pa.array(markers, pa.string())))
 
 
 def seldom_repeat(labels: Texts) -> bool:

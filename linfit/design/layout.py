@@ -116,6 +116,10 @@ class ColumnLayout:
     def _indexes(self) -> list[LabelIndex]:
         return [LabelIndex(pa.concat_arrays(pair)) for pair in zip(self.levels, self.baselines)]
 
+    def takes_blank_for_na(self, group: int) -> bool:
+        blank, na = self._indexes[group].find(pa.array(["", "NA"]))
+        return bool(blank < 0 <= na)
+
     def locate(self, group: int, labels: Texts) -> Ints:
         """Each label's position in θ, or BASELINE, or UNSEEN."""
         codes, distinct = (slice(None), labels) if seldom_repeat(labels) else number_labels(labels)

@@ -26,15 +26,20 @@ class Screen:
     def __init__(self, spec: ModelSpec) -> None:
         design, columns = spec.design, spec.number_columns
         self.design, self.policy, self.na = design, spec.missing, spec.na
-        self.columns, self.labels = spec.gap_columns, spec.gap_columns[len(columns) :]
+        self.columns, self.labels = spec.gap_columns, spec.label_gaps
         never_filled = set(design.response_columns)
-        self.required = np.array([self.policy != "mean" or n in never_filled for n in self.columns])
+        is_required = [self.policy != "mean" or name in never_filled for name in columns]
+        self.required = np.array([*is_required, *[True] * len(self.labels)])
+        self.fillable = set(columns) - never_filled
         self.fills = np.array([design.fills.get(name, np.nan) for name in columns])
 
     def apply(self, rows: Rows) -> tuple[Rows, Gaps]:
         gaps = np.isnan(rows.values)
         if self.labels:
-            blanks = (is_missing_label(rows.labels[name], self.na) for name in self.labels)
+            blanks = (
+                is_missing_label(rows.labels[name], self.na, kept)
+                for name, kept in self.labels.items()
+            )
             gaps = np.vstack([gaps, *blanks])
         present = np.ones(len(rows), bool)
         if self.design.weights is not None:
@@ -58,5 +63,7 @@ class Screen:
             row, column = np.argwhere(gaps.T)[0].tolist()
             raise DataError(
                 f"{rows.location(row)}, column {self.columns[column]}: the value is missing. "
-                "Fill it in, or use --missing drop or --missing mean."
+                "Fill it in, or use --missing drop"
+                + " or --missing mean" * (self.columns[column] in self.fillable)
+                + "."
             )

@@ -41,6 +41,7 @@ class ModelSpec:
     na: Sequence[str]
     keeps_all_levels: bool  # a penalty needs no baseline
     notices: list[Notice]
+    with_baselines: Sequence[Term] = ()  # interactions that give up the level in `baselines`
 
     @property
     def absorbed(self) -> list[str]:
@@ -58,8 +59,17 @@ class ModelSpec:
     @cached_property
     def gap_columns(self) -> list[str]:
         """The columns in which a cell can be missing. In the others, a blank is a level."""
-        labels = self.selection.labels if self.missing in ("drop", "error") else []
-        return [*self.number_columns, *labels]
+        return [*self.number_columns, *self.label_gaps]
+
+    @cached_property
+    def label_gaps(self) -> dict[str, list[str]]:
+        """The columns of text in which a blank is missing, each with the markers that are not."""
+        if self.missing in ("drop", "error"):
+            return {name: [] for name in self.selection.labels}
+        gaps: dict[str, list[str]] = {name: [] for name in self.absorbed}
+        for test in self.design.level_tests:
+            gaps.setdefault(test.column, []).extend(test.levels)
+        return gaps
 
 
 def specify(dataset: Dataset, options: FitOptions) -> ModelSpec:
@@ -78,7 +88,8 @@ class _Chooser:
         self.absorbed = [column.name for column in self.names.find_all(options.absorb)]
         self.by = [column.name for column in self.names.find_all(options.by)]
         self.baselines = {self.names.find(n).name: level for n, level in options.baseline.items()}
-        self.categorical.update(self.absorbed, self.baselines)
+        self.clusters = [column.name for column in self.names.find_all(options.cluster)]
+        self.categorical.update(self.baselines)
         self.dropped.update(self.by)
         self.notices: list[Notice] = []
         self.judged: set[str] = set()  # the columns whose kinds have decided anything
@@ -86,6 +97,7 @@ class _Chooser:
         self.guessed: str | None = None
         self.row_feature: str | None = None
         self.took_defaults = False
+        self.passed_over: dict[str, str] = {}  # why a last column is neither target nor feature
         self.counter: str | None = None  # the first column, if it is a number and a default feature
 
     def spec(self) -> ModelSpec:
@@ -113,7 +125,7 @@ class _Chooser:
         numbers = [name for name in numbers if name != self.row_feature]
         self.check(numbers, design.label_features)
         self.judged.update(numbers)
-        clusters = [column.name for column in self.names.find_all(options.cluster)]
+        clusters = self.clusters
         require(len(clusters) <= 2, "--cluster takes one column, or two for two-way clustering.")
         labels = list(dict.fromkeys([*design.label_features, *clusters, *self.by]))
         for name in self.baselines.keys() - set(design.label_features):
@@ -175,9 +187,17 @@ class _Chooser:
             *(column.name for column in self.features),
         }
         free = [column for column in self.dataset.columns if column.name not in taken]
+        roles = dict.fromkeys(self.clusters, "--cluster") | dict.fromkeys(
+            columns_in(weights), "--weights"
+        )
         self.judged.update(column.name for column in free[-1:])
-        while free and (free[-1].kind == "empty" or free[-1].role == "identifier"):
-            free.pop()
+        while free and (
+            free[-1].name in roles or free[-1].kind == "empty" or free[-1].role == "identifier"
+        ):
+            if (name := free.pop().name) in roles:
+                self.passed_over[name] = (
+                    f"it is last, and in {roles[name]}. Name it in -y or -x to use it"
+                )
             self.judged.update(column.name for column in free[-1:])
         if not free:
             raise Misread(f"No column of {self.dataset.name} is left to be the target. Use -y.")
@@ -196,7 +216,8 @@ class _Chooser:
             self.notices.append(note("row-feature", message))
             features = [Column(self.row_feature, "number")]
         elif self.features:
-            features = [column for column in self.features if column.name not in self.dropped]
+            unwanted = {*self.dropped, *self.absorbed}
+            features = [column for column in self.features if column.name not in unwanted]
         else:
             features = self.defaults(target, weights)
         if not features and not self.absorbed:
@@ -245,6 +266,8 @@ class _Chooser:
     def reason_to_skip(self, position: int, column: Column) -> str | None:
         if column.name in self.categorical:
             return None
+        if column.name in self.passed_over:
+            return self.passed_over[column.name]
         if column.kind == "empty":
             return _EMPTY
         is_unnamed = self.dataset.has_header and column.title in ("", "Unnamed: 0")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from linfit.design.expressions import POWER, Expression, columns_in, describe, tests_in
+from linfit.design.expressions import POWER, Among, Expression, columns_in, describe, tests_in
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,16 @@ class Design:
         return columns_of(variable for term in self.terms for variable in numeric_part(term))
 
     @cached_property
-    def label_features(self) -> list[str]:
+    def level_tests(self) -> list[Among]:
         sources = [self.target.source, self.weights, *(v.source for t in self.terms for v in t)]
-        tested = (t.column for s in sources if not isinstance(s, str) for t in tests_in(s))
-        return list(
-            dict.fromkeys([*(n for term in self.grouped for n in categories(term)), *tested])
-        )
+        return [
+            test for source in sources if not isinstance(source, str) for test in tests_in(source)
+        ]
+
+    @cached_property
+    def label_features(self) -> list[str]:
+        named = (name for term in self.grouped for name in categories(term))
+        return list(dict.fromkeys([*named, *(test.column for test in self.level_tests)]))
 
     @cached_property
     def features(self) -> set[str]:

@@ -22,6 +22,7 @@ class Batched:
         self._columns = {column.name: column for column in dataset.columns}
         self._positions = None if dataset.has_header else list(self._columns)
         self._ridge, self._level = float(options.penalty.ridge), options.inference.level
+        self._where = options.model.where
         self._counts, self._extremes = sums.counts[:, order], sums.extremes[:, order]
         self._weights, self.names = sums.products[0, 0, order], self._layout.names
         self.rows: Floats = self._counts[0]
@@ -70,6 +71,7 @@ class Batched:
             rows_dropped=int(dropped),
             rank=size,
             ridge=self._ridge,
+            where=self._where,
             df=goodness.df,
             level=self._level,
             recipe=Recipe(self._layout, theta, inputs, list(spec.na), self._positions, root, None),

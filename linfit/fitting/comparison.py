@@ -73,7 +73,10 @@ class Comparison:
 
 
 def digits_of_agreement(problem: Problem, reference: Solution, solution: Solution) -> float:
-    distance = scaled_error(problem, reference.phi.high, (solution.phi - reference.phi).high)
+    error = (solution.phi - reference.phi).high
+    if solution.shares_theta and reference.factor and reference.factor.relations:
+        error = reference.factor.solve(problem.times(error))  # less what changes no fitted value
+    distance = scaled_error(problem, reference.phi.high, error)
     return round(float(-np.log10(np.clip(distance, 1e-16, 1.0))), 1) + 0.0
 
 
@@ -128,13 +131,15 @@ def _run(solved: Solved, rule: SolverOptions, seconds: float, exact: Solved | No
         journey=journey_of(solution),
     )
     if solution.status == "diverged":
-        return replace(run, problem=why_diverged(solution))
+        run = replace(run, problem=why_diverged(solution))
+        if rule.iterations is None:  # then nobody asked for the step at which it was stopped
+            return run
     return replace(
         run,
         coefficients=reported_theta(problem, solution),
         cost=problem.cost(solution.phi),
         digits=digits_of_agreement(exact.problem, exact.solution, solution) if exact else None,
-        problem=why_not_converged(solution, rule) if run.status == "not-converged" else None,
+        problem=why_not_converged(solution, rule) if run.status == "not-converged" else run.problem,
     )
 
 
@@ -152,9 +157,22 @@ def _verdict(runs: list[Run], shares_factor: bool, is_singular: bool) -> str:
         lines = [f"Use the normal equation: at {size} it is quick and exact, and needs no α."]
     if tuned.digits is not None and tuned.status == "converged":
         cause = ": some terms are redundant, so many θ have the same cost" if not_unique else ""
-        lines[0] += f" The two methods agree to {tuned.digits:.0f} digits{cause}."
+        pair = "Conjugate gradient and the normal equation" if runs[2:] else "The two methods"
+        lines[0] += f" {pair} agree to {tuned.digits:.0f} digits{cause}."
     lines.append(
         "Conjugate gradient is descent that picks its own step and momentum, and so needs about "
-        "one step for each feature at most. --alpha adds the textbook rule."
+        "one step for each feature at most."
+        + ("" if runs[2:] else " --alpha adds the textbook rule.")
     )
-    return "\n".join([*lines, *(f"{run.label}: {run.problem}" for run in runs if run.problem)])
+    troubles = [f"{run.label}: {run.problem}" for run in runs[:2] if run.problem]
+    return "\n".join([*map(_outcome, runs[2:]), *lines, *troubles])
+
+
+def _outcome(run: Run) -> str:
+    """Of a textbook run, which the user asked for."""
+    if run.problem:
+        return f"{run.label}: {run.problem}"
+    agreement = (
+        "" if run.digits is None else f", to {run.digits:.0f} digits of the normal equation's fit"
+    )
+    return f"{run.label}: Descent converged in {count(run.iterations or 0, 'step')}{agreement}."

@@ -64,13 +64,17 @@ def why_not_converged(solution: Solution, given: SolverOptions) -> str:
 def descent_notices(route: Route, solution: Solution, given: SolverOptions) -> Iterator[Notice]:
     if route.method == "gd" and route.reason:
         yield note("method-chosen", f"Chose gradient descent because {route.reason}.")
-    if solution.status == "not-converged":
+    if solution.status == "diverged":
+        yield warning(
+            "not-converged", "Descent diverges, so θ and J are only those of its last step."
+        )
+    elif solution.status == "not-converged":
         yield warning("not-converged", why_not_converged(solution, given))
     elif (trace := solution.trace) and trace.overshoots and trace.steps[-1] > _CRAWLING_STEPS:
         message = f"α is so near its bound that each of {trace.steps[-1]:,} steps overshoots."
         lower = _good_alpha(trace.largest_alpha or 0)
         yield note("slow-descent", f"{message} Try a lower rate, such as --alpha {lower}.")
-    if solution.status != "not-converged" and solution.distance_is_estimate:
+    if solution.is_at_end and solution.distance_is_estimate:
         yield note(
             "distance-estimated",
             "With this many terms, the distance from the minimum is estimated from the gradient "

@@ -9,7 +9,7 @@ from linfit.accumulate.column_stats import ColumnStats
 from linfit.arrays import Ints, Texts
 from linfit.data.texts import end_to_end
 from linfit.design.centring import is_linear
-from linfit.design.condition import excluded_notice
+from linfit.design.condition import condition_notices
 from linfit.design.expressions import Expression
 from linfit.design.labels import is_missing_label, number_labels
 from linfit.design.spec import ModelSpec
@@ -26,11 +26,10 @@ def data_notices(regression: Regression) -> list[Notice]:
 
 
 def reading_notices(spec: ModelSpec, stats: ColumnStats) -> list[Notice]:
-    excluded = excluded_notice(stats.findings.excluded)
     return [
         *stats.notices,
         *spec.notices,
-        *excluded,
+        *condition_notices(spec.selection.where, stats.findings),
         *_row_counter(spec, stats),
         *_gaps(spec, stats),
         *_missing_codes(spec, stats),
@@ -50,7 +49,8 @@ def _by_column(names: list[str], counts: Ints) -> str:
 
 def _gaps(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
     names = spec.gap_columns
-    filled = np.array([name in spec.design.fills for name in names], bool)
+    is_number = np.arange(len(names)) < len(spec.number_columns)
+    filled = np.array([name in spec.design.fills for name in names], bool) & is_number
     if stats.dropped:
         share = stats.dropped / (stats.dropped + stats.used)
         lacking = stats.gaps * ~filled
@@ -60,15 +60,20 @@ def _gaps(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
             f"{_by_column(names, lacking)}."
         )
         features = spec.design.features
-        if worst in features - set(spec.design.response_columns) and len(features) > 1:
-            fill = "--missing mean or " if worst in spec.number_columns else ""
-            message += f" To keep more, use {fill}{option('--drop', worst)}."
+        if worst in features - {*spec.design.response_columns, *spec.absorbed}:
+            fixes = ["--missing mean"] if is_number[lacking.argmax()] else []
+            fixes += [option("--drop", worst)] if len(features) > 1 else []
+            message += f" To keep more, use {' or '.join(fixes)}." if fixes else ""
         yield (warning if share > _WARN_ABOVE_SHARE_DROPPED else note)("rows-dropped", message)
     if stats.weightless:
         yield note("rows-excluded", f"Left out {count(stats.weightless, 'row')} of weight 0.")
     if (stats.gaps * filled).any():
         columns = _by_column(names, stats.gaps * filled)
-        yield note("values-filled", f"Filled missing values with the column's mean: {columns}.")
+        is_mostly = 2 * int((stats.gaps * filled).max()) > stats.used
+        message = f"Filled missing values with the column's mean: {columns}."
+        yield (warning if is_mostly else note)(
+            "values-filled", message + " That is most of the rows." * is_mostly
+        )
 
 
 def _missing_codes(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:

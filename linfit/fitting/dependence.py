@@ -50,10 +50,10 @@ def dependence_notices(
         first = (
             len(problem) if factor is None or factor.surplus_from is None else factor.surplus_from
         )
-        yield _too_many(layout, problem.rows, features, left_out)
+        yield _too_many(layout, problem.rows, features, [] if solution.shares_theta else left_out)
         left_out = [position for position in left_out if position < first]
     if diagnosis and left_out:
-        yield _redundant(layout, problem, diagnosis, left_out)
+        yield _redundant(layout, problem, diagnosis, left_out, solution.shares_theta)
     if factor is None:
         yield note(
             "not-diagnosed",
@@ -70,12 +70,12 @@ def _too_many(layout: ColumnLayout, rows: int, features: int, left_out: list[int
         names = listing([layout.name(position) for position in left_out])
         message += f": XᵀX has no inverse. Left out, with θ = 0: {names}"
     message += f". The fit says nothing about new rows. Add rows, {_fixes(layout, left_out)}"
-    message += " --lasso auto picks which features to delete."
+    message += "" if layout.design.absorbed else " --lasso auto picks which features to delete."
     return warning("too-many-features", message)
 
 
 def _redundant(
-    layout: ColumnLayout, problem: Problem, factor: Factor, positions: list[int]
+    layout: ColumnLayout, problem: Problem, factor: Factor, positions: list[int], shares_theta: bool
 ) -> Notice:
     # Relations among numbers come first: they are the ones that the user can simply remove.
     shown = sorted(positions, key=lambda position: bool(categories(layout.term_at(position))))
@@ -88,10 +88,11 @@ def _redundant(
         owners = Counter(term_name(layout.term_at(position)) for position in rest)
         lines.append(f"and {len(rest):,} more, in {listing(list(owners), 10)}")
     subject = "One term repeats" if len(positions) == 1 else f"{len(positions):,} terms repeat"
+    outcome = f"θ is 0 for {'it' if len(positions) == 1 else 'them'}"
+    outcome = "descent finds one of many θ that fit equally well" if shares_theta else outcome
     return warning(
         "redundant",
-        f"XᵀX has no inverse. {subject} what earlier ones say, so θ is 0 for "
-        f"{'it' if len(positions) == 1 else 'them'}:{_indented(lines)}"
+        f"XᵀX has no inverse. {subject} what earlier ones say, so {outcome}:{_indented(lines)}"
         f"The fit itself is unharmed. To settle θ, {_fixes(layout, positions)}",
     )
 

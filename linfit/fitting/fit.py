@@ -6,11 +6,11 @@ from linfit.accumulate.passes import Runner
 from linfit.errors import NoAnswer
 from linfit.fitting.convergence import why_diverged
 from linfit.fitting.judging import judge
-from linfit.fitting.landscape import Diverged, journey_of, landscape_of
+from linfit.fitting.landscape import journey_of, landscape_of
 from linfit.fitting.plan import Plan
 from linfit.fitting.reading import read
 from linfit.fitting.regression import Regression
-from linfit.fitting.solving import solve
+from linfit.fitting.solving import solve, with_asked_baselines
 from linfit.fitting.tuning import tune
 from linfit.model.model import Model
 from linfit.notices import enforce
@@ -31,12 +31,13 @@ def fit(runner: Runner, options: FitOptions) -> Model:
 def fit_regression(runner: Runner, plan: Plan, regression: Regression) -> Model:
     options, tuned = plan.options, tune(runner, regression, plan)
     solved = solve(runner, tuned.regression, plan.route(tuned.regression.layout), tuned.penalty)
+    solved = with_asked_baselines(runner, plan, solved)
     journey = journey_of(solved.solution)
     landscape = landscape_of(solved, not options.solver.no_scale) if options.plot else None
-    if solved.solution.status == "diverged":
-        raise Diverged(why_diverged(solved.solution), journey, landscape)
     model = judge(runner, plan, solved, tuned.notices)
     model = replace(model, validation_curves=tuned.curves, journey=journey, landscape=landscape)
+    if solved.solution.status == "diverged":
+        raise NoAnswer(why_diverged(solved.solution), model)
     if not model.converged and (model.lasso or model.iterations != options.solver.iterations):
         solver = "The lasso" if model.lasso else "Descent"
         raise NoAnswer(f"{solver} did not converge, so this θ is not the answer.", model)

@@ -1,6 +1,6 @@
 """One fit for each group. Plain groups are solved together, and the rest go through `fit` alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -101,6 +101,10 @@ class _InGroup:
         own = self.within.selection if self.within else Selection()
         return Selection(own.numbers, list(dict.fromkeys([*own.labels, *self.by])))
 
+    @property
+    def levels(self) -> Mapping[str, Texts]:
+        return {}
+
     def holds(self, rows: Rows) -> Mask:
         found = np.asarray(pc.is_in(joint_labels(self.by, rows), self.keys))
         return found & self.within.holds(rows) if self.within else found
@@ -131,7 +135,9 @@ def _fit_alone(runner: Runner, plan: Plan, spec: ModelSpec) -> Member:
         model = fit_regression(runner, plan, read_spec(runner, plan, replace(spec, notices=[])))
     except (DataError, NoAnswer, UsageError) as error:
         return str(error)
-    return replace(model, notices=[n for n in model.notices if n.code != "rows-excluded"])
+    return replace(
+        model, notices=[n for n in model.notices if n.code not in ("rows-excluded", "absent-level")]
+    )
 
 
 def _gathered(by: Sequence[str], keys: Texts, members: dict[int, Member]) -> Iterator[Notice]:

@@ -27,17 +27,21 @@ from linfit.inference.goodness import Goodness
 from linfit.model.anova import term_tests
 from linfit.model.model import Model
 from linfit.model.results import Input, Recipe
-from linfit.notices import Notice, note
+from linfit.notices import Notice, count, note
 from linfit.solver.descent import DEFAULT_TOLERANCE
 from linfit.solver.elimination import LevelFactor
 from linfit.solver.gradient_descent import standardised_theta
 from linfit.solver.problem import Problem
-from linfit.solver.redundancy import reported_theta
+from linfit.solver.redundancy import in_relations, reported_theta
 
 # Σe² is a difference of sums. Below this share of them it has under 10 digits, by precision.
 _CANCELLED_ERROR = {True: 1e-12, False: 1e-6}
 _NEAR_MINIMUM = 0.01  # standard errors
 _UNEVEN_SPREADS = 100  # ridge then weighs on one term 10,000 times as much as on another
+_SINGLETONS = (
+    "Fitted {} exactly, each alone in an absorbed level. Such a row says nothing of θ, and does "
+    "not count in the standard errors."
+)
 _PERFECT = 1e-10  # of the target's spread
 
 
@@ -47,7 +51,7 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
     factor, trace = solution.factor, solution.trace
     rows = TrainingRows(runner, regression.spec, layout)
     goodness, at_minimum = _goodness(rows, solved)
-    listed, census = layout.listed, None
+    listed, census, singletons = layout.listed, None, list[Notice]()
     rank = len(problem) if problem.is_penalised else factor.rank if factor else None
     if problem.l1 is not None:
         rank = (
@@ -56,12 +60,12 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         )
     if factor and goodness.parameters and regression.spec.absorbed:
         census = take_census(rows, solved)
-        df = census[0].rows - census[0].parameters() - int(factor.kept[listed].sum())
-        rank = goodness.rows - max(df, 0)
-        goodness = replace(goodness, parameters=rank)
-    converged = solution.status != "not-converged"
+        # A row that is alone in its level takes one parameter with it, and leaves df as it is.
+        if alone := goodness.rows - census[0].rows:
+            singletons.append(note("singletons", _SINGLETONS.format(count(alone, "row"))))
+    converged = solution.is_at_end
 
-    notices = [*data_notices(regression), *solver_notices(solved), *chosen]
+    notices = [*data_notices(regression), *singletons, *solver_notices(solved), *chosen]
     notices += descent_notices(solved.route, solution, options.solver)
     uncertainty = validation = spread = None
     is_perfect = goodness.squared_error - _excess_error(solved) <= _PERFECT**2 * goodness.total
@@ -70,9 +74,12 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
             notices.append(perfect_fit(layout, problem, solution.phi))
         uncertainty = Estimator(rows, solved, goodness, census).estimate(options.inference)
         notices += uncertainty.notices
+        errors = uncertainty.std_errors.copy()
+        if solution.shares_theta and factor.relations:
+            uncertainty.std_errors[in_relations(problem, factor)] = np.nan
         root = theta_root(problem, factor, uncertainty.covariance)
         sigma = goodness.sigma if options.is_robust else None
-        spread = spread_of(solved, factor, root, uncertainty.std_errors, sigma)
+        spread = spread_of(solved, factor, root, errors, sigma)
     examined = examine(rows, plan, solved, goodness, bool(uncertainty) and not is_perfect)
     notices += examined.notices
     if (options.inference.anova and not spread) or examined.outliers == []:
@@ -83,7 +90,7 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         notices.append(_off_minimum(converged))
     if at_minimum and options.folds > 1:
         validation, more = cross_validate(rows, plan, solved)
-        notices += [*more, *overfit_notices(validation, goodness.r2)]
+        notices += [*more, *overfit_notices(validation, goodness.r2, solved)]
 
     theta, cost = (
         reported_theta(problem, solution),
@@ -107,6 +114,7 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
         within_r2=within_r2(solved, goodness.squared_error) if regression.spec.absorbed else None,
         clusters=uncertainty.clusters if uncertainty else None,
         lags=uncertainty.lags if uncertainty else None,
+        where=options.model.where,
         ridge=float(solved.penalty.ridge),
         lasso=float(solved.penalty.lasso),
         se="cluster" if options.model.cluster else options.inference.se,
@@ -170,7 +178,7 @@ def _absorbed(regression: Regression) -> dict[str, int]:
 def _goodness(rows: TrainingRows, solved: Solved) -> tuple[Goodness, bool]:
     """The fit's figures, and whether θ is near enough to the minimum for inference."""
     problem, solution, factor = solved.problem, solved.solution, solved.solution.factor
-    converged, is_tight = solution.status != "not-converged", solution.distance <= DEFAULT_TOLERANCE
+    converged, is_tight = solution.is_at_end, solution.distance <= DEFAULT_TOLERANCE
     rank = factor.rank if factor and converged and not problem.is_penalised else None
     error = 0.0 if is_tight and rank == problem.rows else _squared_error(rows, solved)
     at_minimum = converged and (

@@ -2,20 +2,11 @@
 
 import numpy as np
 
-from linfit.errors import NoAnswer
 from linfit.fitting.solving import Solved
 from linfit.model.results import Journey, Landscape
 from linfit.solver.gradient_descent import sample_deviations
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Solution
-
-
-class Diverged(NoAnswer):
-    def __init__(
-        self, message: str, journey: Journey | None = None, landscape: Landscape | None = None
-    ) -> None:
-        super().__init__(message)
-        self.journey, self.landscape = journey, landscape
 
 
 def journey_of(solution: Solution) -> Journey | None:

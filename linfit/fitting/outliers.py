@@ -60,7 +60,7 @@ def examine(
     return Examined(
         outliers[:asked] if asked else None,
         _sample(found, goodness.rows) if options.plot else None,
-        _notices(outliers, found[0].rows, len(rows.runner.dataset.sources) > 1),
+        _notices(outliers, found[0].rows, len(rows.runner.dataset.sources) > 1, bool(asked)),
     )
 
 
@@ -85,16 +85,17 @@ def _outliers(worst: Shortlist, goodness: Goodness) -> list[Outlier]:
     ]
 
 
-def _notices(outliers: list[Outlier], rows: Rows, has_several_files: bool) -> list[Notice]:
+def _notices(
+    outliers: list[Outlier], rows: Rows, has_several_files: bool, are_shown: bool
+) -> list[Notice]:
     swaying = [
         (rows.location(row) if has_several_files else rows.location(row).rpartition(", ")[2])
         + (f" (Cook's distance {far:.3g})" if far else " (it alone sets a numeric term)")
         for row, far in enumerate(outlier.cooks_distance for outlier in outliers)
         if far is None or far > _GREAT_DISTANCE
     ]
-    message = (
-        f"The fit rests heavily on {listing(swaying, 5)}. Check for mistakes there. "
-        "--outliers 10 shows the figures."
+    message = f"The fit rests heavily on {listing(swaying, 5)}. Check for mistakes there." + (
+        "" if are_shown else " --outliers 10 shows the figures."
     )
     return [note("influential-rows", message)] if swaying else []
 

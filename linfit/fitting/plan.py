@@ -168,6 +168,7 @@ class Plan:
         settings: dict[str, Any] = {
             "start": _start(given, layout),
             "iterations": DEFAULT_ITERATIONS if given.iterations is None else given.iterations,
+            "stops_early": given.iterations is None,
             "tolerance": given.tol,
             "measured": is_small,
             "preconditioned_columns": self.SMALL_COLUMNS,

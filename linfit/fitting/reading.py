@@ -9,18 +9,18 @@ from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.means import feature_means, filled_with, to_flag, with_true_means
 from linfit.accumulate.opening import look_at_opening
 from linfit.accumulate.passes import Runner
-from linfit.accumulate.settling import gather_evidence, settled
+from linfit.accumulate.settling import settled
 from linfit.accumulate.stats import Accumulation, SufficientStats, accumulate
 from linfit.data.evidence import Findings
 from linfit.design.centring import centred, curved_sources, is_linear, round_centres, shiftable
-from linfit.design.condition import Where
-from linfit.design.expressions import Expression, tests_in
+from linfit.design.condition import Where, no_match
+from linfit.design.expressions import Expression
 from linfit.design.spec import ModelSpec, specify
 from linfit.errors import DataError, Misread
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
 from linfit.model.shifts import SMALLEST_SQUARE
-from linfit.notices import excerpt, listing, suggestion
+from linfit.notices import listing
 from linfit.solver.problem import Problem
 
 _OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose digits
@@ -45,15 +45,7 @@ def check_matched(runner: Runner, spec: ModelSpec, stats: ColumnStats) -> None:
     if stats.dropped:
         name = spec.gap_columns[stats.gaps.argmax()]
         raise Misread(f"Every row that meets --where lacks a value, most often in {name}.", name)
-    tests, hints = list(tests_in(where.expression)), ""
-    if tests and runner.dataset.can_reread():
-        evidence = gather_evidence(runner, [test.column for test in tests]).evidence
-        for test in tests:
-            found = (e.sample.to_pylist() for (_, n), e in evidence.items() if n == test.column)
-            known = [level for levels in found for level in levels]
-            for level in set(test.levels) - set(known):
-                hints += f" {test.column} is never {excerpt(level)}. {suggestion(level, known)}"
-    raise DataError(f"No row of {runner.dataset.name} meets --where.{hints}")
+    raise no_match(runner.dataset.name, where, stats.findings)
 
 
 def _first_reading(

@@ -36,7 +36,14 @@ class Regression:
             spec,
             how,
             stats,
-            *lay_out(spec.design, labels, spec.keeps_all_levels, spec.na, spec.baselines),
+            *lay_out(
+                spec.design,
+                labels,
+                spec.keeps_all_levels,
+                spec.na,
+                spec.baselines,
+                spec.with_baselines,
+            ),
         )
 
     def up_to(self, degree: int) -> Regression:

@@ -6,6 +6,7 @@ import numpy as np
 
 from linfit.accumulate.passes import Runner
 from linfit.arrays import Floats
+from linfit.design.terms import categories
 from linfit.errors import NoAnswer
 from linfit.fitting.plan import Plan, Route
 from linfit.fitting.reading import better_spec, read_again
@@ -51,6 +52,32 @@ def solve(runner: Runner, regression: Regression, route: Route, penalty: Penalty
         regression, problem = precise, precise.penalised(precise.problem(route), penalty)
         solution = _solution(route, problem)
     return Solved(regression, route, penalty, problem, solution)
+
+
+def with_asked_baselines(runner: Runner, plan: Plan, solved: Solved) -> Solved:
+    """Gives up the level that --baseline names in an interaction, if other terms stand for it.
+
+    Beside absorbed states, `treated:C(year)` has one level too many, which only the data shows.
+    """
+    regression, factor = solved.regression, solved.solution.factor
+    if (
+        not (regression.spec.baselines and factor and factor.relations)
+        or solved.problem.is_penalised
+    ):
+        return solved
+    for term, baselines in zip(regression.spec.design.grouped, regression.layout.baselines):
+        if (
+            len(term) > 1
+            and not len(baselines)
+            and regression.spec.baselines.keys() & categories(term)
+        ):
+            spec = solved.regression.spec
+            spec = replace(spec, with_baselines=[*spec.with_baselines, term])
+            fewer = Regression.of(spec, solved.regression.how, solved.regression.stats)
+            trial = solve(runner, fewer, plan.route(fewer.layout), solved.penalty)
+            if trial.solution.factor and trial.solution.factor.rank == factor.rank:
+                solved = trial
+    return solved
 
 
 def _solution(route: Route, problem: Problem) -> Solution:

@@ -23,6 +23,7 @@ _LASSO_STEP = 0.05  # decades, fine enough for terms to enter a few at a time
 _LASSO_STEPS = 240  # at most, below the λ that keeps nothing
 _LASSO_STRIDES = 60, 10  # between looks at the error: for few terms, and where each step is dear
 _NO_GAIN = 1e-4  # of the error, over a stride
+_SURELY_DETERMINED = 10  # rows for each term, with which some fold always has enough
 _EXACT_FIT = 1e-9  # of the target's spread: errors so small differ only by rounding
 
 
@@ -42,7 +43,14 @@ def tune(runner: Runner, regression: Regression, plan: Plan) -> Tuned:
     if options.model.degree != "auto":
         return _tune_penalty(folds, options.penalty)[0]
     degrees = np.arange(1, max(v.power for term in regression.spec.design.terms for v in term) + 1)
-    lowered = (Folds(runner, folds.regression.up_to(degree), plan) for degree in degrees.tolist())
+    lowered = [Folds(runner, folds.regression.up_to(degree), plan) for degree in degrees.tolist()]
+    # Without a penalty, a degree that the other folds never determine scores no row at all.
+    while (
+        len(lowered) > 1
+        and not options.penalty.is_penalised
+        and _scores_no_row(lowered[-1], lowered[0])
+    ):
+        lowered, degrees = lowered[:-1], degrees[:-1]
     each, errors = zip(*(_tune_penalty(own, options.penalty) for own in lowered))
     training, validation = np.transpose(errors)
     # The lowest degree that is within what one needless term could gain by chance.
@@ -62,6 +70,12 @@ def tune(runner: Runner, regression: Regression, plan: Plan) -> Tuned:
             *best.curves,
         ],
     )
+
+
+def _scores_no_row(folds: Folds, straight: Folds) -> bool:
+    """Whether every fold loses more of its rank than it does for a straight line."""
+    is_short = folds.regression.stats.total.rows < _SURELY_DETERMINED * len(folds.regression.layout)
+    return is_short and bool((folds.ranks_lost() > straight.ranks_lost()).all())
 
 
 def _tune_penalty(folds: Folds, given: PenaltyOptions) -> tuple[Tuned, Floats]:

@@ -139,7 +139,8 @@ class Estimator:
         if self.census:
             census, columns = self.census
             sizes = {name: min(sizes[name], census.levels(j)) for name, j in zip(names, columns)}
-            parameters += census.parameters(columns) - census.parameters()
+            slopes = int(self.factor.kept[layout.listed].sum())
+            parameters = min(parameters, slopes + census.parameters(columns))
         name, least = min(sizes.items(), key=lambda item: item[1])
         if least < 2:
             raise DataError(f"Column {name} has one value only. --cluster needs two or more.")
@@ -165,7 +166,7 @@ class Estimator:
         if least < _FEW_CLUSTERS:
             message = (
                 f"{name} has only {least} clusters. With fewer than {_FEW_CLUSTERS}, clustered "
-                "errors are often too small. Cluster more finely, or use --se hc3."
+                "errors are often too small. Cluster more finely, or use --se hc1 in its place."
             )
             notices.append(warning("few-clusters", message))
         return Uncertainty(found, errors, clusters=sizes, notices=notices)

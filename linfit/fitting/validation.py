@@ -8,7 +8,7 @@ import numpy as np
 from linfit.accumulate.cross_products import CrossProducts, merge
 from linfit.accumulate.passes import Runner
 from linfit.accumulate.residuals import TrainingRows, held_out_errors, leave_one_out
-from linfit.arrays import Floats
+from linfit.arrays import Floats, Ints
 from linfit.errors import DataError
 from linfit.fitting.plan import Plan
 from linfit.fitting.reading import read_again
@@ -53,6 +53,12 @@ class Folds:
     def train(self, problem: Problem, penalty: PenaltyOptions) -> Solution:
         return self.route.solver.solve(self.regression.penalised(problem, penalty))
 
+    def ranks_lost(self) -> Ints:
+        """For each fold, by how much the other folds' rank falls short of the whole's."""
+        whole = self.train(self.regression.problem(self.route), PenaltyOptions()).factor
+        factors = (self.train(train, PenaltyOptions()).factor for _, train, _ in self.splits())
+        return np.array([whole.rank - own.rank if whole and own else 0 for own in factors])
+
     def errors(self, penalties: Sequence[PenaltyOptions]) -> Floats:
         return self.errors_of(lambda train: (self.train(train, p).phi for p in penalties))
 
@@ -67,14 +73,17 @@ class Folds:
         return np.asarray(np.sqrt(np.sum(errors, axis=0) / np.sum(weights, axis=0)))
 
 
-def overfit_notices(validation: Validation, r2: float | None) -> list[Notice]:
+def overfit_notices(validation: Validation, r2: float | None, solved: Solved) -> list[Notice]:
     if r2 is None or validation.r2 is None or validation.r2 >= max(r2 - _FAR_BELOW, 0):
         return []
     message = f"R² is {r2:.4g} on the rows fitted, but {validation.r2:.4g} on rows held out, so "
     if r2 < _FAR_BELOW:
         message += "these features predict no better than the mean does."
     else:
-        message += "the fit follows noise. Add rows, use fewer terms, or add a stronger penalty."
+        slopes = len(solved.regression.layout.listed_names) - solved.problem.has_intercept
+        penalty = "a larger λ" if solved.problem.is_penalised else "--ridge auto"
+        fixes = f", use fewer terms, or try {penalty}" if slopes > 1 else ", or look for wild ones"
+        message += f"the fit follows noise. Add rows{fixes}."
     return [warning("overfit", message)]
 
 

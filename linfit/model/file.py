@@ -13,6 +13,7 @@ lazy from pydantic import TypeAdapter, ValidationError
 
 from linfit.arrays import Floats
 from linfit.data.source import Source, read_errors
+from linfit.data.zones import is_zone
 from linfit.design.layout import ColumnLayout
 from linfit.design.matrix import JOINT
 from linfit.design.terms import Design, numeric_part
@@ -246,6 +247,7 @@ def _check(stored: _Stored, layout: ColumnLayout) -> None:
     if not (
         numbers >= {*design.number_features, *design.response_columns}
         and {column.name for column in inputs} >= set(design.label_features)
+        and all(is_zone(column.zone) for column in inputs if column.zone)
         and all(column.decimal in (None, ".", ",") for column in inputs)
     ):
         raise ValueError("its inputs do not match its terms")

@@ -8,11 +8,10 @@ import numpy as np
 from linfit.arrays import Mask, Texts
 from linfit.data.rows import Rows
 from linfit.design.labels import LabelIndex
-from linfit.design.matrix import JOINT, joint_labels
+from linfit.design.matrix import joint_labels
 from linfit.model.inverse import Inverse
-from linfit.model.predictor import Cause, Predicted, Predictor, check_intervals
+from linfit.model.predictor import Cause, Predicted, Predictor, check_intervals, unseen_example
 from linfit.model.results import Fit
-from linfit.notices import excerpt
 from linfit.options import PredictOptions
 
 
@@ -28,6 +27,7 @@ class GroupPredictor:
         options: PredictOptions,
     ) -> None:
         self._by, self._index, self._options = by, LabelIndex(keys), options
+        self._keys = keys
         teams: dict[object, list[int]] = {}
         for group, fit in enumerate(fits):
             if fit is not None:
@@ -67,6 +67,9 @@ class GroupPredictor:
                     causes.setdefault(cause, np.zeros(len(rows), bool))[chosen] = affected
 
         def example(cause: Cause, row: int) -> str:
-            return f", such as {excerpt(keys[row].as_py().replace(JOINT, ':'))}" * (cause == unseen)
+            if cause == unseen:
+                return unseen_example(keys[row].as_py(), self._keys)
+            one = self._predictor(int(teams[row])).predict(rows.take(np.array([row])), seats[[row]])
+            return one.example(cause, 0)
 
         return Predicted(list(columns), causes, example)

@@ -54,7 +54,10 @@ def open_new(
     columns = [replace(column, title=title) for column, title in zip(columns, shown)]
     seen = dict(zip((column.name for column in columns), file.opening()[1].values()))
     columns = [
-        c if c.kind != "empty" else with_kind(c, [seen[c.name]], None, options) for c in columns
+        c
+        if c.kind != "empty"
+        else with_kind(replace(c, zone=file.zones.get(c.name)), [seen[c.name]], None, options)
+        for c in columns
     ]
     columns = with_spellings(columns, seen, file.separator, options)
     if source.spool:

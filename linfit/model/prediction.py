@@ -2,23 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from linfit.data.columns import Names, unique_names
 from linfit.data.dataset import Reading, judged_whole
+from linfit.data.evidence import Findings, LevelsMet
 from linfit.data.formats import sources_of
 from linfit.data.rows import Block, Rows, Selection
-from linfit.design.condition import excluded_notice, parse_condition
+from linfit.data.texts import NO_TEXTS
+from linfit.design.condition import Where, condition_notices, no_match, parse_condition
 from linfit.design.expressions import FUNCTIONS, Call, columns_in, describe, evaluate
-from linfit.errors import DataError
+from linfit.design.formula import shortened
+from linfit.design.terms import term_name
+from linfit.errors import DataError, LinfitError
 from linfit.model.inverse import feature_of
 from linfit.model.new_data import open_new
 from linfit.model.predictor import Cause, Predicted, cause_notices, own_units
 from linfit.model.results import Fit, Input
-from linfit.notices import Notice, distinct, note, warning
+from linfit.notices import Notice, count, distinct, note, warning
 from linfit.options import PredictOptions, require
 from linfit.system.parallel import in_parallel
 
@@ -74,7 +80,8 @@ class Prediction:
         self._selection = Selection(list(dict.fromkeys(numbers)), labels, spelling=spelling)
         self._predictor = predictor(list(self._selection.numbers), options)
         self._scoring, self._sources = scoring, sources_of(data)
-        self._unjudged: set[int] = set()  # inputs with rows that only the whole input can judge
+        self._where: Where | None = None
+        self._r2: float | None = None  # once the rows have been scored
         self._readings: dict[int, Reading] = {}
         self.first = self._reading_of(0)
         self._forget()
@@ -90,7 +97,7 @@ class Prediction:
 
     def _forget(self) -> None:
         self._notices: list[Notice] = []
-        self._excluded = 0
+        self._findings, self._rows = Findings(), 0
         self._counts: Counter[Cause] = Counter()
         self._examples: dict[Cause, str] = {}
 
@@ -100,6 +107,12 @@ class Prediction:
             reading = open_new(source, self._recipe, needed, self._reading, self._scoring)
             self._readings[number] = replace(reading, number=number)
         return self._readings[number]
+
+    def _training_condition(self, source: Reading) -> Where | None:
+        """The model's own --where, if the new data has the columns to test it by."""
+        with suppress(LinfitError):
+            return parse_condition(self.fit.where, source.columns)
+        return None
 
     def batches[Rendered](
         self, render: Callable[[Batch], Rendered], passing: bool = False
@@ -112,8 +125,9 @@ class Prediction:
 
         def blocks() -> Iterator[tuple[Reading, Block]]:
             for source in map(self._reading_of, range(len(self._sources))):
-                where = parse_condition(self.options.where, source.columns)
-                selection = replace(self._selection, where=where, passed=passed)
+                where = self._where = parse_condition(self.options.where, source.columns)
+                like = self._training_condition(source)
+                selection = replace(self._selection, where=where, like=like, passed=passed)
                 yield from ((source, block) for block in source.blocks(selection))
 
         def process(item: tuple[Reading, Block]) -> tuple[Rendered, Predicted, Rows]:
@@ -126,18 +140,17 @@ class Prediction:
             added = dict(zip(self.added_names, columns))
             return render(Batch(*item, rows, added)), predicted, rows
 
-        matched = 0
         for rendered, predicted, rows in in_parallel(process, blocks()):
-            self._excluded, matched = self._excluded + rows.findings.excluded, matched + len(rows)
+            self._findings = Findings.merge([self._findings, rows.findings])
+            self._rows += len(rows)
             self._notices = distinct([*self._notices, *rows.notices])
             self._counts.update(predicted.counts)
-            self._unjudged |= rows.findings.unjudged
             for cause, first_row in predicted.first_rows.items():
                 if cause not in self._examples:
                     self._examples[cause] = predicted.example(cause, first_row)
             yield rendered
-        if self._excluded and not matched:
-            raise DataError(f"No row of {self.first.file.name} meets --where.")
+        if self._where and self._findings.excluded and not self._rows:
+            raise no_match(self.first.file.name, self._where, self._findings)
 
     def score(self) -> Score:
         """Unweighted, in the units of the predictions, over the rows that have both values."""
@@ -160,8 +173,8 @@ class Prediction:
             return list(map(float, [len(actual), *sizes, mean, spread]))
 
         found = list(self.batches(totals))
-        if self._unjudged and all(source.can_reread for source in self._sources):
-            for number in self._unjudged:
+        if self._findings.unjudged and all(source.can_reread for source in self._sources):
+            for number in self._findings.unjudged:
                 reading = self._readings[number]
                 self._readings[number] = replace(reading, file=judged_whole(reading.file))
             self._forget()
@@ -172,14 +185,22 @@ class Prediction:
         offsets = means - means[counts.argmax()]
         spread = float(spreads.sum() + counts @ (offsets - counts @ offsets / rows) ** 2)
         total = float(squares.sum())
-        r2 = 1 - total / spread if spread else None
+        r2 = self._r2 = 1 - total / spread if spread else None
         log_rmse = float(np.sqrt(logs.sum() / rows)) if is_log else None  # NaN, at a target of 0
         mae = float(sizes.sum()) / rows
         return Score((total / rows) ** 0.5, mae, r2, total / (2 * rows), rows, log_rmse)
 
     def notices(self) -> list[Notice]:
         notices = [notice for notice in self._notices if notice.code != "no-header"]
-        notices += excluded_notice(self._excluded)
+        notices += condition_notices(self._where, self._with_trained_levels(self._findings))
+        if unlike := self._findings.unlike:
+            message = (
+                f"The model was fitted where {shortened(self.fit.where or '')}, which fails in"
+            )
+            notices.append(note("outside-where", f"{message} {count(unlike, 'row')} here."))
+        if self._r2 is not None and self._r2 < 0:
+            message = f"R² is {self._r2:.4g}, so the model does worse than the mean of these rows."
+            notices.append(warning("poor-score", f"{message} Check their units and their range."))
         if self.options.inverse and self.fit.recipe.inputs[0].kind == "date":
             notices.append(note("date-column", "The predicted dates are days since 1970-01-01."))
         if not self.fit.converged:
@@ -190,4 +211,14 @@ class Prediction:
                 f"{describe(self._target)}. They are typical values, not means."
             )
             notices.append(note("back-transformed", message))
-        return [*notices, *cause_notices(self._counts, self._examples)]
+        return [*notices, *cause_notices(self._counts, self._examples, self._rows)]
+
+    def _with_trained_levels(self, findings: Findings) -> Findings:
+        """A level that the model knows is no misspelling, even if these rows lack it."""
+        layout, sought = self.fit.recipe.layout, self._where.levels if self._where else {}
+        known = {
+            term_name(term): pa.concat_arrays(own)
+            for term, *own in zip(layout.design.grouped, layout.levels, layout.baselines)
+        }
+        trained = LevelsMet.of({name: known.get(name, NO_TEXTS) for name in sought}, sought)
+        return replace(findings, levels=LevelsMet.merge([findings.levels, trained]))

@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from linfit.arrays import Floats, Ints, Mask
+from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.rows import Rows
 from linfit.design.expressions import Call, Expression, evaluate
 from linfit.design.layout import UNSEEN, CodedMatrix
@@ -16,7 +18,7 @@ from linfit.design.terms import categories
 from linfit.errors import UsageError
 from linfit.inference.distributions import t_critical
 from linfit.model.results import Fit
-from linfit.notices import Notice, count, excerpt, listing, note, warning
+from linfit.notices import Notice, count, excerpt, listing, nearest, note, warning
 from linfit.options import PredictOptions
 
 _UNDO: dict[str, Callable[[Floats], Floats]] = {
@@ -38,8 +40,10 @@ _KINDS: dict[str, tuple[str, str]] = {
     "filled": ("values-filled", "mean used for {}"),
     "ignored": ("unseen-level", "unseen level of {} taken as 0"),
     "outside": ("extrapolation", "{} outside the training range"),
+    "far": ("extrapolation", "{} far outside the training range"),
+    "blank": ("missing-level", "blank {} taken for the level NA"),
     "not-estimable": ("not-estimable", "not estimable"),
-    "weight": ("no-interval", "no positive weight"),
+    "weight": ("no-interval", "no positive, finite weight"),
 }
 _NOTICES = {
     "unpredicted": (warning, "No prediction for {}"),
@@ -51,12 +55,13 @@ _NOTICES = {
         "A relation that made a term redundant in training fails in {}, so the prediction "
         "there depends on which term was left out",
     ),
+    "missing-level": (warning, "Guessed the level in {}"),
     "no-interval": (warning, "No interval for {}"),
 }
-_FIXES = {
-    "missing": " Fit with --missing mean to fill missing numbers in.",
-    "unseen": " Fit with --ridge to predict unseen levels.",
-}
+_FIXES = {"missing": " Fit with --missing mean to fill missing numbers in."}
+_FAR_WIDTHS = 3  # of the training range: no fit can vouch for a value further out than this
+_CODE_BELOW = -99  # a value as low as this, where training had none below 0, stands for missing
+_LEVELS_SEARCHED = 5000  # for the one nearest to an unseen level
 
 
 class Cause(NamedTuple):
@@ -111,7 +116,7 @@ def margins(fit: Fit, options: PredictOptions, coded: CodedMatrix, rows: Rows) -
 def _weights(fit: Fit, rows: Rows) -> Floats:
     expression = fit.recipe.layout.design.weights
     weights = evaluate(1.0 if expression is None else expression, rows)
-    return np.where(weights > 0, weights, np.nan)
+    return np.where((weights > 0) & np.isfinite(weights), weights, np.nan)
 
 
 class Predictor:
@@ -128,6 +133,8 @@ class Predictor:
         ranges = np.array([[own[name] for name in features] for own in spans], float)
         self._ranges = ranges.reshape(len(recipes), -1, 2).T  # features are first in `columns`
         self._phis = np.column_stack([recipe.phi for recipe in recipes]) if others else None
+        kinds = {column.name: column.kind for column in fit.recipe.inputs}
+        self._moves_on = [kinds[name] == "date" for name in features]  # as time does
         self._fills = np.array([self.design.fills.get(name, np.nan) for name in columns])
 
     def predict(self, rows: Rows, models: Ints | None = None) -> Predicted:
@@ -143,7 +150,10 @@ class Predictor:
                     axis=0
                 )
             centre += self.design.target.centre
-            for term, places in zip(self.design.grouped, coded.level_columns):
+            for group, (term, places) in enumerate(zip(self.design.grouped, coded.level_columns)):
+                if self.recipe.layout.takes_blank_for_na(group):
+                    is_blank = np.asarray(pc.equal(coded.matrix.groups[group].labels, ""))
+                    causes[Cause("blank", categories(term)[0])] = is_blank
                 kind = (
                     "ignored"
                     if self.fit.is_penalised and term not in self.design.absorbed_terms
@@ -163,7 +173,7 @@ class Predictor:
             causes[cause] = causes[cause] & ~lost
         causes = {cause: mask for cause, mask in causes.items() if mask.any()}
         added: list[Floats] = [np.where(lost, np.nan, column) for column in columns]
-        return Predicted(added, causes, lambda cause, row: self._example(cause, coded, row))
+        return Predicted(added, causes, lambda cause, row: self._example(cause, coded, rows, row))
 
     def _screen(self, rows: Rows, ranges: Floats) -> tuple[dict[Cause, Mask], Rows]:
         """Missing and extrapolated numbers, and the rows with means filled in."""
@@ -174,7 +184,14 @@ class Predictor:
         for j in np.flatnonzero(~is_within):
             kind = "missing" if np.isnan(self._fills[j]) else "filled"
             causes[Cause(kind, self.columns[j])] = np.isnan(values[j])
-            causes[Cause("outside", self.columns[j])] = (values[j] < low[j]) | (values[j] > high[j])
+            is_outside, reach = (
+                (values[j] < low[j]) | (values[j] > high[j]),
+                _FAR_WIDTHS * (high[j] - low[j]),
+            )
+            is_far = (values[j] < low[j] - reach) | ((values[j] <= _CODE_BELOW) & (low[j] >= 0))
+            is_far |= (values[j] > high[j] + reach) & (not self._moves_on[j])
+            causes[Cause("far", self.columns[j])] = is_far = is_far & (reach > 0)
+            causes[Cause("outside", self.columns[j])] = is_outside & ~is_far
         if self.design.fills and np.isnan(least).any():
             rows = rows.filled(self._fills)
         return causes, rows
@@ -189,12 +206,24 @@ class Predictor:
         margin = margins(self.fit, self.options, coded, rows)
         return [centre - margin, centre + margin]
 
-    def _example(self, cause: Cause, coded: CodedMatrix, row: int) -> str:
+    def _example(self, cause: Cause, coded: CodedMatrix, rows: Rows, row: int) -> str:
+        if cause.kind == "far":
+            value = rows[cause.column][row]
+            is_date = self._moves_on[self.columns.index(cause.column)]
+            return f", such as {np.datetime64(int(value), 'D') if is_date else f'{value:.15g}'}"
         if cause.kind not in ("unseen", "ignored"):
             return ""
-        names = [":".join(categories(term)) for term in self.design.grouped]
-        label = coded.matrix.groups[names.index(cause.column)].labels[row].as_py()
-        return f", such as {excerpt(label.replace(JOINT, ':'))}"
+        group = [":".join(categories(term)) for term in self.design.grouped].index(cause.column)
+        known = pa.concat_arrays(
+            [self.recipe.layout.baselines[group], self.recipe.layout.levels[group]]
+        )
+        return unseen_example(coded.matrix.groups[group].labels[row].as_py(), known)
+
+
+def unseen_example(label: str, known: Texts) -> str:
+    near = nearest(label, known[:_LEVELS_SEARCHED].to_pylist())
+    hint = "" if near is None else f", which is near {excerpt(near.replace(JOINT, ':'))}"
+    return f", such as {excerpt(label.replace(JOINT, ':'))}{hint}"
 
 
 def why_no_errors(fit: Fit) -> str:
@@ -225,14 +254,20 @@ def _notes(causes: Mapping[Cause, Mask], rows: int) -> Any:
     return notes
 
 
-def cause_notices(counts: Mapping[Cause, int], examples: Mapping[Cause, str]) -> Iterator[Notice]:
+def cause_notices(
+    counts: Mapping[Cause, int], examples: Mapping[Cause, str], rows: int
+) -> Iterator[Notice]:
+    """`rows` is the count of all the rows, with or without a cause."""
     for code, (make, headline) in _NOTICES.items():
         own = [cause for cause in examples if _KINDS[cause.kind][0] == code]
-        own.sort(key=lambda cause: (-counts[cause], cause))
+        own.sort(key=lambda cause: (cause.kind != "far", -counts[cause], cause))
         if own:
             details = [f"{_phrase(c)} ({counts[c]:,}{examples[c]})" for c in own if c.kind != code]
             fixes = dict.fromkeys(_FIXES.get(cause.kind, "") for cause in own)
             message = headline.format(count(counts[Cause(code, "*")], "row"))
-            yield make(
+            is_grave = any(
+                c.kind == "far" or (c.kind == "filled" and 2 * counts[c] > rows) for c in own
+            )
+            yield (warning if is_grave else make)(
                 code, f"{message}{': ' if details else ''}{listing(details, 6)}.{''.join(fixes)}"
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.arrays import Floats, Ints
 from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
+from linfit.data.dates import ISO
 from linfit.data.levels import SPELLING
 from linfit.data.rows import Rows
 from linfit.design.layout import CodedMatrix, ColumnLayout
@@ -107,6 +108,7 @@ class Facts:
     rows_dropped: int
     rank: int | None
     redundant: list[str] = field(default_factory=list)
+    where: str | None = None  # the condition that the rows met
     ridge: float
     lasso: float = 0.0
     se: str = "classic"  # or hc0 to hc3, hac, or cluster
@@ -139,6 +141,7 @@ class Input:
     high: float | None = None
     signs: str | None = None  # of currency and percent. None is unknown
     first_year: int = POSIX_FIRST_YEAR
+    zone: str | None = None  # in which a new time is, if it names none
     checksum: str | None = None  # of its values, each paired with its row's target
 
     @staticmethod
@@ -154,6 +157,7 @@ class Input:
             high,
             column.signs or "",
             column.first_year,
+            column.zone,
         )
 
     def as_column(self, title: str) -> Column:
@@ -161,8 +165,10 @@ class Input:
             self.name,
             self.kind,
             self.decimal,
-            self.date_format,
+            self.date_format or (ISO if self.kind == "date" else None),
             title,
+            zone=self.zone,
+            zone_is_fixed=self.zone is not None,
             first_year=self.first_year,
             signs=self.signs,
             signs_are_fixed=self.signs is not None,

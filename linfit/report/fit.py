@@ -171,6 +171,7 @@ def _quality(model: Model) -> Table:
         scores = _named("RMSE", number(model.cv.rmse)), _named("R²", number(model.cv.r2, 6))
         optional[f"{model.cv.folds}-fold CV"] = _joined(*scores) or "no row could be scored"
     rows += [(name, str(value)) for name, value in optional.items() if value]
+    rows += [("where", model.where)] if model.where else []
     rows += [("rows", dropped), ("method", _method(model))]
     if model.seconds:
         read, solve = duration(model.seconds["read"]), duration(model.seconds["solve"])
@@ -196,6 +197,7 @@ def _method(model: Model) -> str:
             f"\n(auto: {model.method_reason})" if model.method_reason else ""
         )
     ending = "converged in" if model.converged else "not converged after"
+    ending = "diverging after" if model.journey and model.journey.diverged else ending
     return f"gradient descent ({model.rule}),\n{ending} {count(model.iterations or 0, 'step')}"
 
 

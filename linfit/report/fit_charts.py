@@ -21,6 +21,8 @@ _MOST_LINES, _MOST_IN_EQUATION, _CURVE_POINTS = 8, 5, 200
 
 def fit_charts(model: Model) -> list[Chart]:
     sample, design = model.sample, model.recipe.layout.design
+    if model.journey and model.journey.diverged:  # its residuals say nothing of the data
+        return descent_charts([model.journey], model.landscape)
     assert sample, "only a fit made with plot=True keeps rows to draw"
     actual = evaluate(design.target.source, sample.rows)
     fitted, errors = actual - sample.residuals, sample.residuals * np.sqrt(sample.weights)

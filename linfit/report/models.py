@@ -19,6 +19,7 @@ _SUMMARY: dict[str, Callable[[Model], str]] = {
     "errors": lambda model: errors_kind(model) if model.se != "classic" else "",
     "ridge λ": lambda model: number(model.ridge or None),
     "lasso λ": lambda model: number(model.lasso or None),
+    "where": lambda model: model.where or "",
     "rows": lambda model: f"{model.rows_used:,}",
     "R²": lambda model: number(model.r2, 4),
     "AIC": lambda model: number(model.aic, 6),

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _FLAT = 1e-7  # a scaled curvature at which sums in doubles no longer give 8 dig
 _STALLED_RESTARTS = 4  # that fail to halve the error, before rounding is blamed
 _EVERY_STEP_UNTIL = 2000  # J is then recorded at steps 1% apart
 _EXPLODED, _DIVERGING_STEPS = 1e6, 200  # a rise in J, or a count, that is enough to draw
+_OVERFLOW = 1e200  # a J from which one more step might pass the largest double
 
 
 class Rule(Protocol):
@@ -52,6 +53,9 @@ class Descent(ABC):
     tolerance: float | None = None
     measured: bool = False  # whether to factorise H, for its rank and for the exact error
     preconditioned_columns: int = 0  # how many dense ones may be factorised beside many levels
+
+    stops_early: bool = True  # if it diverges. Otherwise it takes every step that it can
+    keeps_redundant: ClassVar[bool] = False
 
     @abstractmethod
     def rule(self, terrain: Terrain) -> Rule: ...
@@ -113,7 +117,9 @@ class _Run:
         self.rule, self.error = settings.rule(terrain), terrain.error_estimate()
         self.tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance
         start = np.zeros(len(problem)) if settings.start is None else settings.start
-        self.phi = problem.phi_of(without_redundant(problem, factor, start) if factor else start)
+        if factor and not settings.keeps_redundant:
+            start = without_redundant(problem, factor, start)
+        self.phi = problem.phi_of(start)
         self.steps, self.costs = [0], [problem.cost(self.phi)]
         self.path = [self.phi.high] if len(problem) == 2 else []
 
@@ -155,6 +161,7 @@ class _Run:
             distance=distance,
             distance_is_estimate=not self.error.is_certain or estimated > self.tolerance,
             wants_precision=doubtful,
+            shares_theta=self.settings.keeps_redundant,
             trace=replace(
                 self.rule.trace(residual), steps=self.steps, costs=self.costs, path=self.path
             ),
@@ -167,7 +174,7 @@ class _Run:
         falls = []
         fallen, due = 0.0, self.steps[-1] + 1
         for step, (new_move, new_residual) in enumerate(rule.steps(residual), due):
-            if rule.has_cheap_steps and step < min(due, limit):
+            if rule.has_cheap_steps and not rule.diverges and step < min(due, limit):
                 continue
             fall = (new_move - move) @ (residual + new_residual)  # exact, since J is quadratic
             falls.append(float(fall) / (2 * self.problem.rows))
@@ -176,8 +183,9 @@ class _Run:
             self.path += [self.phi.high + move] if self.path else []
             due = step + 1 + (step // 100 if step >= _EVERY_STEP_UNTIL else 0)
             progress.tell(f"Descending: step {step:,}")
-            exploded = not -fallen <= _EXPLODED * self.costs[-1]
-            if exploded or step >= limit or (rule.diverges and step >= _DIVERGING_STEPS):
+            is_drawn = rule.diverges and step >= _DIVERGING_STEPS
+            is_drawn |= not -fallen <= _EXPLODED * self.costs[-1]
+            if step >= limit or (is_drawn and self.settings.stops_early) or not -fallen < _OVERFLOW:
                 break
             if self.error.distance(self.phi.high + move, residual) <= aim:
                 break

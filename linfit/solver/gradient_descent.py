@@ -31,6 +31,7 @@ _CURVATURE_TOLERANCE = 1e-6  # the bound on α is shown to three digits
 class GradientDescent(Descent):
     alpha: float | None = None  # None is half of the largest rate that converges
     standardise: bool = True
+    keeps_redundant = True  # as a student's own loop does
 
     def rule(self, terrain: Terrain) -> _FixedRate:
         return _FixedRate(terrain, self.alpha, self.standardise)
@@ -48,7 +49,7 @@ class _FixedRate:
             deviations = sample_deviations(problem)
             if problem.has_intercept:
                 means = self._back.transposed.times(problem.means[:-1])
-        self._scaling = standardising(deviations, means, terrain.kept)
+        self._scaling = standardising(deviations, means)
         self.alpha = alpha or self.largest_alpha / 2
         self.diverges = self.alpha >= self.largest_alpha
 

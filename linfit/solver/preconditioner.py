@@ -40,13 +40,13 @@ class Preconditioner:
         return result
 
 
-def standardising(deviations: Floats, means: Floats | None, kept: Mask) -> Preconditioner:
+def standardising(deviations: Floats, means: Floats | None) -> Preconditioner:
     """The textbook's feature scaling. Without means, nothing is centred."""
     if means is None:
-        return Preconditioner(np.arange(0), np.eye(0), np.zeros((0, len(kept))), kept / deviations)
-    return Preconditioner(
-        np.arange(1), np.eye(1), means[None], np.append(0, (kept / deviations)[1:])
-    )
+        return Preconditioner(
+            np.arange(0), np.eye(0), np.zeros((0, len(deviations))), 1 / deviations
+        )
+    return Preconditioner(np.arange(1), np.eye(1), means[None], np.append(0, 1 / deviations[1:]))
 
 
 def jacobi(problem: Problem, kept: Mask, dense: Factor | None) -> Preconditioner:

@@ -235,6 +235,12 @@ class Solution:
     wants_precision: bool = False  # whether sums in doubles may have cost digits
     trace: Trace | None = None
     screened: Factor | None = None  # with no factor: the relations that were found all the same
+    shares_theta: bool = False  # whether redundant columns took part, and so have no θ of 0
+
+    @property
+    def is_at_end(self) -> bool:
+        """Whether the solver reached the minimum."""
+        return self.status in ("solved", "converged")
 
     @property
     def iterations(self) -> int | None:

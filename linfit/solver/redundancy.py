@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from linfit.arrays import Floats
+from linfit.arrays import Floats, Mask
 from linfit.linalg.cholesky import Factor
 from linfit.linalg.double_double import DoubleDouble
 from linfit.solver.problem import Problem, Solution
 
 _HARMLESS_RISE = 1e-12  # in J: about its own rounding error
+_NO_PART = 1e-7  # in a relation whose greatest part is 1: the tolerance that found the relation
 _NOISE = 1e-25  # of the target's size: what double-double arithmetic leaves of a true 0
 
 
@@ -44,10 +45,20 @@ def reported_theta(problem: Problem, solution: Solution) -> Floats:
     theta = problem.theta_of(solution.phi)
     if (factor := solution.factor or solution.screened) is None:
         return theta
-    theta = without_redundant(problem, factor, theta)
+    theta = theta if solution.shares_theta else without_redundant(problem, factor, theta)
     sizes = np.sqrt(problem.gram.diagonal)
     noise = _NOISE * (sizes[-1] or abs(problem.offset) * sizes[0])  # a constant target shifts to 0
     is_noise = (np.abs(theta) * sizes[:-1] < noise) & (sizes[:-1] > 0)
     theta = theta + 0.0  # a copy, in which −0 is 0
     theta[is_noise] = 0
     return theta
+
+
+def in_relations(problem: Problem, factor: Factor) -> Mask:
+    """The columns that take part in any relation, whose θ the data does not determine."""
+    relations = problem.basis.times(
+        np.reshape(list(factor.relations.values()), (-1, len(problem))).T
+    )
+    sizes = np.sqrt(problem.raw_variances)
+    parts = np.abs(relations) * np.where(sizes > 0, sizes, 1)[:, None]
+    return np.asarray((parts > _NO_PART * parts.max(axis=0, initial=0)).any(axis=1))

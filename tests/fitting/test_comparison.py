@@ -19,7 +19,8 @@ def test_each_run_says_how_it_ended():
             run.coefficients, exact_theta([[1] * 40, *frame.to_numpy().T[:-1]], frame["y"]), 1e-7
         )
     assert slow.digits < 1 < 8 < good.digits
-    assert diverged.coefficients is None
+    assert diverged.digits == 0
+    assert linfit.compare(frame, alpha=5).methods[-1].coefficients is None
     assert diverged.cost_history[-1] > diverged.cost_history[0]
     assert "Use the normal equation" in result.verdict
     assert "α=5: Descent diverges" in result.verdict

@@ -58,7 +58,7 @@ def test_divergence_names_the_true_bound_and_a_rate_that_works():
     below, good = map(
         float, re.search(r"below (\S+)\. Try --alpha (\S+),", str(failure.value)).groups()
     )
-    assert failure.value.model is None
+    assert not failure.value.model.converged
     assert 0.99 * bound < below <= bound
     assert linfit.fit(FRAME, alpha=good, no_scale=True).converged
 

@@ -5,6 +5,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import linfit
+from linfit.options import PredictOptions
 from tests.oracles import survey
 
 
@@ -188,3 +189,76 @@ def test_units_must_be_those_of_training(write, sign, new):
 def test_the_century_of_training_holds(write):
     model = linfit.fit(write("d,y\n15/03/62,0\n15/03/66,1461\n15/03/74,4383\n"))
     assert model.predict(write("d\n15/03/58\n", "new.csv")).tolist() == pytest.approx([-1461])
+
+
+LINE = pd.DataFrame({"x": [1, 2, 3, 4], "y": [3, 5.5, 6.5, 9]})
+DAYS = pd.DataFrame({"t": pd.date_range("2024-03-01", periods=4), "y": LINE.y})
+
+
+def notices(model, new, scoring=False, **options):
+    prediction = model.stream(new, PredictOptions(**options), scoring)
+    prediction.score() if scoring else list(prediction.batches(id))
+    return {notice.code: notice for notice in prediction.notices()}
+
+
+def test_a_number_is_no_date(write):
+    for trained in DAYS, write(DAYS.to_csv(index=False)):
+        for new in write("t\n45353\n", "new.csv"), pd.DataFrame({"t": [45353]}):
+            with pytest.raises(linfit.DataError, match="'45353' is not a date"):
+                linfit.fit(trained).predict(new)
+
+
+@pytest.mark.parametrize(
+    ("trained", "value", "level"),
+    [
+        (LINE, 5, "note"),
+        (LINE, -999, "warning"),
+        (LINE, 40, "warning"),
+        (LINE.assign(x=1000 * LINE.x), -999, "warning"),
+        (DAYS, "2031-01-01", "note"),
+        (DAYS, "1900-01-01", "warning"),
+    ],
+)
+def test_how_far_outside(trained, value, level):
+    for by in None, "g":
+        model = linfit.fit(trained.assign(g="a"), features=trained.columns[0], target="y", by=by)
+        found = notices(model, pd.DataFrame({trained.columns[0]: [value], "g": "a"}))[
+            "extrapolation"
+        ]
+        assert (found.level, str(value) in found.message) == (level, level == "warning")
+
+
+def test_a_column_that_is_mostly_filled_in():
+    model = linfit.fit(LINE, missing="mean")
+    for cells, level in ([1, 2, None], "note"), ([1, None, None], "warning"):
+        assert notices(model, pd.DataFrame({"x": cells}))["values-filled"].level == level
+
+
+def test_a_blank_taken_for_na_and_a_misspelt_level(write):
+    model = linfit.fit(write("g,y\nNA,1\nNA,2\nEurope,11\nEurope,12\n"))
+    found = notices(model, write("g,k\n,1\neurope,1\n", "new.csv"))
+    assert found["missing-level"].level == "warning"
+    assert "near 'Europe'" in found["unpredicted"].message
+    assert "--ridge" not in found["unpredicted"].message
+
+
+def test_the_model_keeps_its_condition(tmp_path, write):
+    linfit.fit(survey(), features="x", where='g == "a" and z > -99').save(tmp_path / "m.json")
+    model, unlike = linfit.load(tmp_path / "m.json"), (survey().g != "a").sum()
+    assert f"{unlike} rows" in notices(model, survey())["outside-where"].message
+    for new in survey()[["x"]], write("x,g,z\n1,a,1\n1,b,2\n1,a,oops\n"):
+        assert "unpredicted" not in notices(model, new)
+
+
+def test_no_interval_at_an_infinite_weight():
+    model, new = linfit.fit(LINE, weights="1/x^2"), pd.DataFrame({"x": [0.0]})
+    assert "no-interval" in notices(model, new, interval="prediction")
+    assert model.predict(new, interval="prediction").isna().to_numpy().tolist() == [
+        [False, True, True]
+    ]
+
+
+def test_a_score_worse_than_the_mean():
+    model = linfit.fit(LINE)
+    assert "poor-score" in notices(model, LINE.assign(y=LINE.y[::-1].to_numpy()), scoring=True)
+    assert "poor-score" not in notices(model, LINE, scoring=True)

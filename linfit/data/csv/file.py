@@ -57,6 +57,7 @@ class CsvFile:
         self.has_header = layout.header is not None
         self.separator = layout.separator if len(layout.names) > 1 else None
         self.stored: Mapping[str, Stored] = {}
+        self.zones: Mapping[str, str] = {}
 
     @staticmethod
     def open(

@@ -33,11 +33,11 @@ class Parser:
         self.converter, self.judge, self.file_notices = converter, judge, file_notices
         columns, as_text = converter.columns, set(converter.texts)
         self.position = {name: j for j, name in enumerate(columns)}
-        self.wanted = converter.selection.columns
+        self.wanted = list(dict.fromkeys(map(converter.source_of, converter.selection.columns)))
         self.plain = [
             name
             for name in converter.numbers
-            if columns[name].plain and columns[name].decimal == converter.decimal
+            if converter.column(name).plain and columns[name].decimal == converter.decimal
             if name not in as_text
         ]
         self.texts = list(set(self.wanted) - set(self.plain))

@@ -22,12 +22,12 @@ from linfit.model.model import Data, Model, Path
 from linfit.notices import pass_on
 from linfit.options import FitOptions, ReadOptions, from_keywords, require
 lazy from linfit.accumulate.dask import connect
-lazy from linfit.fitting import comparison
-lazy from linfit.fitting.comparison import Comparison
+lazy from linfit.comparing import methods
+lazy from linfit.comparing.methods import Comparison
+lazy from linfit.comparing.models import ModelComparison, side_by_side
+lazy from linfit.comparing.sweep import sweep
 lazy from linfit.fitting.groups import fit_groups
-lazy from linfit.fitting.sweep import sweep
 lazy from linfit.model.grouped import GroupedModel, Members
-lazy from linfit.model.side_by_side import ModelComparison, side_by_side
 
 __all__ = [
     "Comparison",
@@ -72,7 +72,7 @@ def compare(
     # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
     rules = [replace(given, no_scale=False), *(textbook or [given] * given.no_scale)]
     with _runner(data, options.reading, keywords.get("scheduler")) as runner:
-        result = comparison.compare(runner, replace(options, solver=given), rules)
+        result = methods.compare(runner, replace(options, solver=given), rules)
     pass_on(result.notices, options.strict)
     return result
 

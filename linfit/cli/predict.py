@@ -35,7 +35,7 @@ lazy from linfit.data.columns import Column, Names
 lazy from linfit.data.source import Source
 lazy from linfit.model.grouped import GroupedModel
 lazy from linfit.model.model import Model
-lazy from linfit.model.prediction import Prediction
+lazy from linfit.predict.stream import Prediction
 lazy from linfit.report.predictions import Writer, score_document
 
 EXAMPLES = (

@@ -1,1 +1,1 @@
-"""The plan, the fit from top to bottom, cross-validation, and comparing methods."""
+"""The flow of a fit and its plan: read, solve, tune, validate, and the same for groups."""

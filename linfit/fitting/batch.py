@@ -9,8 +9,8 @@ from linfit.design.layout import ColumnLayout
 from linfit.design.spec import ModelSpec
 from linfit.inference.goodness import Goodness
 from linfit.model.model import Model
-from linfit.model.results import Input, Recipe
 from linfit.options import FitOptions
+from linfit.results import Input, Recipe
 from linfit.solver.batched import solve_batch
 
 

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from linfit.accumulate.passes import Runner
+from linfit.diagnostics.convergence import why_diverged
 from linfit.errors import NoAnswer
-from linfit.fitting.convergence import why_diverged
-from linfit.fitting.judging import judge
 from linfit.fitting.landscape import journey_of, landscape_of
 from linfit.fitting.plan import Plan
 from linfit.fitting.reading import read
 from linfit.fitting.regression import Regression
 from linfit.fitting.solving import solve, with_asked_baselines
+from linfit.fitting.summary import judge
 from linfit.fitting.tuning import tune
 from linfit.model.model import Model
 from linfit.notices import enforce

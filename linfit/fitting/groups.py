@@ -19,9 +19,9 @@ from linfit.design.contrasts import sorted_order
 from linfit.design.encoding import Numbering
 from linfit.design.matrix import JOINT, joint_labels
 from linfit.design.spec import ModelSpec, specify
+from linfit.diagnostics.data import reading_notices
 from linfit.errors import DataError, NoAnswer, UsageError
 from linfit.fitting.batch import Batched
-from linfit.fitting.data_notices import reading_notices
 from linfit.fitting.fit import fit_regression
 from linfit.fitting.plan import Plan
 from linfit.fitting.reading import check_matched, read_spec

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linfit.fitting.solving import Solved
-from linfit.model.results import Journey, Landscape
+from linfit.results import Journey, Landscape
 from linfit.solver.gradient_descent import sample_deviations
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Solution

@@ -15,11 +15,11 @@ from linfit.data.evidence import Findings
 from linfit.design.centring import centred, curved_sources, is_linear, round_centres, shiftable
 from linfit.design.condition import Where, no_match
 from linfit.design.expressions import Expression
+from linfit.design.shifts import SMALLEST_SQUARE
 from linfit.design.spec import ModelSpec, specify
 from linfit.errors import DataError, Misread
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
-from linfit.model.shifts import SMALLEST_SQUARE
 from linfit.notices import listing
 from linfit.solver.problem import Problem
 

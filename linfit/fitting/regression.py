@@ -12,12 +12,12 @@ from linfit.accumulate.stats import Accumulation, SufficientStats
 from linfit.arrays import Floats, Ints
 from linfit.design.contrasts import lay_out
 from linfit.design.layout import ColumnLayout
+from linfit.design.shifts import LARGEST_SQUARE, SMALLEST_SQUARE, shift_basis, too_extreme
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import numeric_part
 from linfit.fitting.plan import Route
-from linfit.model.shifts import LARGEST_SQUARE, SMALLEST_SQUARE, shift_basis, too_extreme
+from linfit.linalg.basis import Basis
 from linfit.options import PenaltyOptions
-from linfit.solver.basis import Basis
 from linfit.solver.problem import Problem
 
 

@@ -11,9 +11,9 @@ from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
 from linfit.fitting.validation import Folds
 from linfit.linalg.double_double import DoubleDouble
-from linfit.model.results import ValidationCurve
 from linfit.notices import Notice, note
 from linfit.options import PenaltyOptions
+from linfit.results import ValidationCurve
 from linfit.solver.lasso import LassoPath
 from linfit.solver.problem import Problem
 

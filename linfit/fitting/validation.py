@@ -17,9 +17,9 @@ from linfit.fitting.solving import Solved
 from linfit.fitting.uncertainty import leverage_of
 from linfit.inference.collinearity import relation_probes
 from linfit.linalg.double_double import DoubleDouble
-from linfit.model.results import Validation
 from linfit.notices import Notice, count, note, warning
 from linfit.options import PenaltyOptions
+from linfit.results import Validation
 from linfit.solver.problem import Problem, Solution
 from linfit.system import progress
 

@@ -1,1 +1,1 @@
-"""A fitted model, its file and its predictions."""
+"""The fitted model, its file, and the questions that it can answer."""

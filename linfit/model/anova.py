@@ -10,11 +10,11 @@ import numpy as np
 from linfit.arrays import Ints
 from linfit.data.columns import unique_names
 from linfit.design.layout import ColumnLayout
+from linfit.design.shifts import shift_basis
 from linfit.design.terms import Term, term_name
 from linfit.inference.distributions import f_p_value
 from linfit.inference.wald import Spread, wald
-from linfit.model.results import Fit, TermTest
-from linfit.model.shifts import shift_basis
+from linfit.results import Fit, TermTest
 
 # Refits without some columns, and gives what `wald` would with classic errors.
 type Refit = Callable[[Ints], tuple[float, int] | None]

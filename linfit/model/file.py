@@ -18,8 +18,8 @@ from linfit.design.layout import ColumnLayout
 from linfit.design.matrix import JOINT
 from linfit.design.terms import Design, numeric_part
 from linfit.errors import ModelError
-from linfit.model.results import Facts, Fit, Input, Outlier, Recipe, TermTest
 from linfit.notices import Notice
+from linfit.results import Facts, Fit, Input, Outlier, Recipe, TermTest
 
 FORMAT, VERSION = "linfit-model", 3
 _MOST_NULLS = 5000  # past this many terms, a table of nothing but nulls is left empty

@@ -15,11 +15,11 @@ from linfit.design.layout import split_labels
 from linfit.design.matrix import JOINT
 from linfit.inference.distributions import coefficient_table
 from linfit.model import file
-from linfit.model.group_predictor import GroupPredictor
 from linfit.model.model import Model, Predicting
-from linfit.model.results import Recipe
 from linfit.notices import Notice
 from linfit.options import PredictOptions
+from linfit.predict.groups import GroupPredictor
+from linfit.results import Recipe
 
 type Member = Model | str  # or why the group could not be fitted
 

@@ -15,12 +15,12 @@ from linfit.inference.wald import Spread
 from linfit.keywords import PredictKeywords, ScoreKeywords
 from linfit.model import file
 from linfit.model.anova import saved_spread, term_tests
-from linfit.model.inverse import Inverse
-from linfit.model.prediction import Prediction, RowPredictor, Score
-from linfit.model.predictor import Predictor, check_intervals, why_no_errors
-from linfit.model.results import Fit, Journey, Landscape, Outlier, Sample, ValidationCurve
 from linfit.notices import pass_on
 from linfit.options import PredictOptions, from_keywords, require
+from linfit.predict.inverse import Inverse
+from linfit.predict.predictor import Predictor, check_intervals, why_no_errors
+from linfit.predict.stream import Prediction, RowPredictor, Score
+from linfit.results import Fit, Journey, Landscape, Outlier, Sample, ValidationCurve
 from linfit.system.writing import replacing
 
 type Path = str | os.PathLike[str] | IO[Any]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from linfit.fitting.comparison import Comparison, Run
-from linfit.fitting.sweep import Sweep, Timing
+from linfit.comparing.methods import Comparison, Run
+from linfit.comparing.sweep import Sweep, Timing
 from linfit.notices import count
 from linfit.report.document import Document, as_columns
 from linfit.report.fit import terms_to_show

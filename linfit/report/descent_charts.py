@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from linfit.fitting.comparison import Comparison
-from linfit.fitting.sweep import Sweep
-from linfit.model.results import Journey, Landscape
+from linfit.comparing.methods import Comparison
+from linfit.comparing.sweep import Sweep
 from linfit.report.chart import Chart, Series
+from linfit.results import Journey, Landscape
 
 _RINGS = np.array([0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5])  # of the way from the minimum to the start
 _DIVERGING = 8  # points of such a path show the trend, and more would cover the chart

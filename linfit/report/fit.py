@@ -9,11 +9,11 @@ from linfit.data.columns import unique_names
 from linfit.design.layout import ColumnLayout, level_names
 from linfit.design.terms import columns_of, term_name
 from linfit.model.model import Model
-from linfit.model.results import Outlier, TermTest
 from linfit.notices import count, option
 from linfit.report.document import Document, as_columns
 from linfit.report.table import Table
 from linfit.report.text import duration, number, p_value
+from linfit.results import Outlier, TermTest
 
 _LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS, _MOST_KEPT = 60, 50, 3, 200
 

@@ -9,12 +9,12 @@ from linfit.data.rows import Rows
 from linfit.design.expressions import evaluate
 from linfit.inference.distributions import normal_quantiles
 from linfit.model.model import Model
-from linfit.model.predictor import margins
-from linfit.model.results import Sample, ValidationCurve
 from linfit.options import PredictOptions
+from linfit.predict.predictor import margins
 from linfit.report.chart import Chart, Series
 from linfit.report.descent_charts import descent_charts
 from linfit.report.text import number
+from linfit.results import Sample, ValidationCurve
 
 _MOST_LINES, _MOST_IN_EQUATION, _CURVE_POINTS = 8, 5, 200
 

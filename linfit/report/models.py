@@ -5,9 +5,9 @@ from typing import Any
 
 lazy import pandas as pd
 
+from linfit.comparing.models import ModelComparison
 from linfit.model.file import fields_of
 from linfit.model.model import Model
-from linfit.model.side_by_side import ModelComparison
 from linfit.report.document import Document
 from linfit.report.fit import counts, errors_kind, fit_document, terms_to_show
 from linfit.report.table import Table

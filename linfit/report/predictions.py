@@ -15,8 +15,8 @@ from linfit.data.csv.file import CsvFile
 from linfit.data.csv.parsing import CsvBlock
 from linfit.data.csv.records import SPACES, Records, split_cells
 from linfit.errors import DataError
-from linfit.model.prediction import Batch, Prediction, Score
 from linfit.notices import Notice, listing
+from linfit.predict.stream import Batch, Prediction, Score
 from linfit.report.document import Document
 from linfit.report.render.delimited import inert, json_objects, lines, number_cells, quoted
 from linfit.report.table import Table

@@ -15,10 +15,10 @@ from typing import Literal, Protocol
 import numpy as np
 
 from linfit.arrays import Floats, Ints
+from linfit.linalg.basis import Basis
 from linfit.linalg.cholesky import Factor, factorise
 from linfit.linalg.double_double import DoubleDouble
 from linfit.linalg.gram import CANCELLED, FullGram, Gram
-from linfit.solver.basis import Basis
 
 # "abandoned" is for a caller that can accumulate more precisely: see `Problem.is_provisional`.
 type Status = Literal["solved", "converged", "not-converged", "diverged", "abandoned"]

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linfit
-from linfit.fitting import sweep
+from linfit.comparing import sweep
 from tests.oracles import exact_theta, message, random_frame
 
 

@@ -14,9 +14,9 @@ from linfit.data.skipping.verdict import Verdict
 from linfit.data.source import Source
 from linfit.design.expressions import columns_in
 from linfit.errors import DataError
-from linfit.model.results import Recipe
 from linfit.notices import count, excerpt, listing
 from linfit.options import ReadOptions
+from linfit.results import Recipe
 
 
 def open_new(

@@ -14,9 +14,9 @@ lazy from scipy.optimize.elementwise import find_root
 from linfit.arrays import Floats, Ints, Mask
 from linfit.data.rows import Rows
 from linfit.design.expressions import columns_in, evaluate
-from linfit.model.predictor import Cause, Predicted, margins
-from linfit.model.results import Fit
 from linfit.options import PredictOptions, require
+from linfit.predict.predictor import Cause, Predicted, margins
+from linfit.results import Fit
 
 _GRID = 2049  # points in the training range, between which the curve is presumed not to turn twice
 _REACH = np.geomspace(1e-3, 1e6, 400)  # beyond that range, in multiples of its width

@@ -14,9 +14,9 @@ from linfit.fitting.solving import Solved
 from linfit.fitting.uncertainty import least_leverage, leverage_of
 from linfit.inference.goodness import Goodness
 from linfit.inference.influence import cooks_distance, studentized
-from linfit.model.results import Outlier, Sample
 from linfit.notices import Notice, listing, note
 from linfit.options import require
+from linfit.results import Outlier, Sample
 
 _GREAT_DISTANCE = 1  # θ then moves by about its own confidence region (Cook and Weisberg)
 _WORST_ROWS = 20

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 
-from linfit.fitting.plan import Route
 from linfit.notices import Notice, count, note, warning
 from linfit.options import SolverOptions
 from linfit.solver.descent import DEFAULT_ITERATIONS
@@ -61,9 +60,12 @@ def why_not_converged(solution: Solution, given: SolverOptions) -> str:
     return f"{message}. Try {', '.join(fixes)}{' or ' if fixes else ''}{last}."
 
 
-def descent_notices(route: Route, solution: Solution, given: SolverOptions) -> Iterator[Notice]:
-    if route.method == "gd" and route.reason:
-        yield note("method-chosen", f"Chose gradient descent because {route.reason}.")
+def descent_notices(
+    solution: Solution, given: SolverOptions, reason: str | None
+) -> Iterator[Notice]:
+    """`reason` is why the method was chosen, if the choice was ours."""
+    if solution.trace and reason:
+        yield note("method-chosen", f"Chose gradient descent because {reason}.")
     if solution.status == "diverged":
         yield warning(
             "not-converged", "Descent diverges, so θ and J are only those of its last step."

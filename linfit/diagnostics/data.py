@@ -6,23 +6,27 @@ import numpy as np
 import pyarrow.compute as pc
 
 from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.stats import SufficientStats
 from linfit.arrays import Ints, Texts
 from linfit.data.texts import end_to_end
 from linfit.design.centring import is_linear
 from linfit.design.condition import condition_notices
 from linfit.design.expressions import Expression
 from linfit.design.labels import is_missing_label, number_labels
+from linfit.design.layout import ColumnLayout
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import term_name
-from linfit.fitting.regression import Regression
 from linfit.notices import Notice, count, listing, note, option, warning
 
 _WARN_ABOVE_SHARE_DROPPED = 0.05
 
 
-def data_notices(regression: Regression) -> list[Notice]:
-    read = reading_notices(regression.spec, regression.stats.columns)
-    return [*read, *_hidden_total(regression), *_levels(regression)]
+def data_notices(spec: ModelSpec, stats: SufficientStats, layout: ColumnLayout) -> list[Notice]:
+    return [
+        *reading_notices(spec, stats.columns),
+        *_hidden_total(spec, stats),
+        *_levels(spec, stats, layout),
+    ]
 
 
 def reading_notices(spec: ModelSpec, stats: ColumnStats) -> list[Notice]:
@@ -95,16 +99,16 @@ def _missing_codes(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
             )
 
 
-def _hidden_total(regression: Regression) -> Iterator[Notice]:
+def _hidden_total(spec: ModelSpec, whole: SufficientStats) -> Iterator[Notice]:
     """A totals row with no label shows by arithmetic: it holds half of each column's sum."""
     design, stats, products = (
-        regression.spec.design,
-        regression.stats.columns,
-        regression.stats.total.dense,
+        spec.design,
+        whole.columns,
+        whole.total.dense,
     )
     if products is None or design.weights is not None or stats.used < 5:
         return
-    highs: dict[Expression, float] = dict(zip(regression.spec.number_columns, stats.high.tolist()))
+    highs: dict[Expression, float] = dict(zip(spec.number_columns, stats.high.tolist()))
     summed = {}
     for j, term in enumerate([*design.dense, (design.target,)], 1):
         if is_linear(term) and (high := highs.get(term[0].source, 0)) > 0:
@@ -122,14 +126,12 @@ def _hidden_total(regression: Regression) -> Iterator[Notice]:
         )
 
 
-def _levels(regression: Regression) -> Iterator[Notice]:
+def _levels(spec: ModelSpec, whole: SufficientStats, layout: ColumnLayout) -> Iterator[Notice]:
     with_missing, single = [], []
-    for term, seen, coded in zip(
-        regression.spec.design.grouped, regression.stats.total.levels, regression.layout.levels
-    ):
+    for term, seen, coded in zip(spec.design.grouped, whole.total.levels, layout.levels):
         if len(term) > 1:
             continue
-        if is_missing_label(seen.labels, regression.spec.na).any():
+        if is_missing_label(seen.labels, spec.na).any():
             with_missing.append(term_name(term))
         if not len(coded):
             single.append(term_name(term))

@@ -10,17 +10,17 @@ import pandas as pd
 from linfit.accumulate.passes import Runner
 from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
-from linfit.fitting.convergence import why_diverged, why_not_converged
-from linfit.fitting.data_notices import data_notices
-from linfit.fitting.judging import solver_notices
+from linfit.diagnostics.convergence import why_diverged, why_not_converged
+from linfit.diagnostics.data import data_notices
 from linfit.fitting.landscape import journey_of, landscape_of
 from linfit.fitting.plan import Method, Plan
 from linfit.fitting.reading import read
 from linfit.fitting.solving import Solved, solve
+from linfit.fitting.summary import solver_notices
 from linfit.fitting.tuning import tune
-from linfit.model.results import Journey, Landscape
 from linfit.notices import Notice, count
 from linfit.options import FitOptions, SolverOptions
+from linfit.results import Journey, Landscape
 from linfit.solver.error_estimate import scaled_error
 from linfit.solver.problem import Problem, Solution, Status
 from linfit.solver.redundancy import reported_theta
@@ -112,7 +112,11 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
     return Comparison(
         methods=runs,
         verdict=_verdict(runs, solved.route.full, bool(is_singular) and not penalty.is_penalised),
-        notices=[*data_notices(regression), *solver_notices(exact or solved), *tuned.notices],
+        notices=[
+            *data_notices(regression.spec, regression.stats, regression.layout),
+            *solver_notices(exact or solved),
+            *tuned.notices,
+        ],
         seconds={"read": clock.reading - forming, "diagnosis": diagnosis},
         rows_used=regression.stats.total.rows,
         landscape=landscape_of(solved, not options.solver.no_scale) if options.plot else None,

@@ -7,8 +7,8 @@ import numpy as np
 from linfit.design.centring import expansion, is_linear
 from linfit.design.layout import ColumnLayout
 from linfit.errors import DataError
+from linfit.linalg.basis import Basis
 from linfit.linalg.double_double import DoubleDouble
-from linfit.solver.basis import Basis
 
 # Doubles reach 1e±308, and splitting them for extended precision needs room on either side.
 SMALLEST_SQUARE, LARGEST_SQUARE = 1e-280, 1e280

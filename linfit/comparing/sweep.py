@@ -8,12 +8,12 @@ from itertools import product
 
 import numpy as np
 
-from linfit.fitting.comparison import digits_of_agreement
+from linfit.comparing.methods import digits_of_agreement
 from linfit.fitting.plan import Plan
+from linfit.linalg.basis import Basis
 from linfit.linalg.double_double import DoubleDouble
 from linfit.linalg.gram import FullGram, PiecewiseGram
 from linfit.notices import listing
-from linfit.solver.basis import Basis
 from linfit.solver.conjugate_gradient import ConjugateGradient
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Problem

@@ -17,9 +17,9 @@ from linfit.design.matrix import JOINT, Encoder
 from linfit.design.terms import categories
 from linfit.errors import UsageError
 from linfit.inference.distributions import t_critical
-from linfit.model.results import Fit
 from linfit.notices import Notice, count, excerpt, listing, nearest, note, warning
 from linfit.options import PredictOptions
+from linfit.results import Fit
 
 _UNDO: dict[str, Callable[[Floats], Floats]] = {
     "log": np.exp,

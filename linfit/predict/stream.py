@@ -20,12 +20,12 @@ from linfit.design.expressions import FUNCTIONS, Call, columns_in, describe, eva
 from linfit.design.formula import shortened
 from linfit.design.terms import term_name
 from linfit.errors import DataError, LinfitError
-from linfit.model.inverse import feature_of
-from linfit.model.new_data import open_new
-from linfit.model.predictor import Cause, Predicted, cause_notices, own_units
-from linfit.model.results import Fit, Input
 from linfit.notices import Notice, count, distinct, note, warning
 from linfit.options import PredictOptions, require
+from linfit.predict.inverse import feature_of
+from linfit.predict.new_data import open_new
+from linfit.predict.predictor import Cause, Predicted, cause_notices, own_units
+from linfit.results import Fit, Input
 from linfit.system.parallel import in_parallel
 
 

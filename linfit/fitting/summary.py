@@ -10,11 +10,11 @@ import numpy as np
 from linfit.accumulate.passes import Runner
 from linfit.accumulate.residuals import TrainingRows, squared_error
 from linfit.design.layout import ColumnLayout
+from linfit.diagnostics.convergence import descent_notices
+from linfit.diagnostics.data import data_notices
+from linfit.diagnostics.dependence import dependence_notices, perfect_fit
 from linfit.fitting.absorbing import take_census, within_r2
-from linfit.fitting.convergence import descent_notices
-from linfit.fitting.data_notices import data_notices
-from linfit.fitting.dependence import dependence_notices, perfect_fit
-from linfit.fitting.outliers import examine
+from linfit.fitting.influence import examine
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
 from linfit.fitting.solving import Solved
@@ -26,8 +26,8 @@ from linfit.inference.covariance import Covariance, theta_root
 from linfit.inference.goodness import Goodness
 from linfit.model.anova import term_tests
 from linfit.model.model import Model
-from linfit.model.results import Input, Recipe
 from linfit.notices import Notice, count, note
+from linfit.results import Input, Recipe
 from linfit.solver.descent import DEFAULT_TOLERANCE
 from linfit.solver.elimination import LevelFactor
 from linfit.solver.gradient_descent import standardised_theta
@@ -65,8 +65,13 @@ def judge(runner: Runner, plan: Plan, solved: Solved, chosen: list[Notice]) -> M
             singletons.append(note("singletons", _SINGLETONS.format(count(alone, "row"))))
     converged = solution.is_at_end
 
-    notices = [*data_notices(regression), *singletons, *solver_notices(solved), *chosen]
-    notices += descent_notices(solved.route, solution, options.solver)
+    notices = [
+        *data_notices(regression.spec, regression.stats, regression.layout),
+        *singletons,
+        *solver_notices(solved),
+        *chosen,
+    ]
+    notices += descent_notices(solution, options.solver, solved.route.reason)
     uncertainty = validation = spread = None
     is_perfect = goodness.squared_error - _excess_error(solved) <= _PERFECT**2 * goodness.total
     if factor and goodness.df:

@@ -9,10 +9,10 @@ from linfit.arrays import Mask, Texts
 from linfit.data.rows import Rows
 from linfit.design.labels import LabelIndex
 from linfit.design.matrix import joint_labels
-from linfit.model.inverse import Inverse
-from linfit.model.predictor import Cause, Predicted, Predictor, check_intervals, unseen_example
-from linfit.model.results import Fit
 from linfit.options import PredictOptions
+from linfit.predict.inverse import Inverse
+from linfit.predict.predictor import Cause, Predicted, Predictor, check_intervals, unseen_example
+from linfit.results import Fit
 
 
 class GroupPredictor:

@@ -1,0 +1,1 @@
+"""Methods side by side, their timing on generated data, and saved models side by side."""

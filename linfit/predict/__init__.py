@@ -1,0 +1,1 @@
+"""The way from new rows to predictions."""

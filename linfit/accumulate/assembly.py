@@ -12,7 +12,7 @@ from linfit.accumulate.cross_products import CrossProducts, add_repeats
 from linfit.arrays import Floats, Ints
 from linfit.design.layout import ColumnLayout
 from linfit.linalg.double_double import DoubleDouble, SplitMatrix, add_parts, products
-from linfit.linalg.gram import Cross, FullGram, PiecewiseGram
+from linfit.linalg.gram import CrossBlock, FullGram, PiecewiseGram
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Assembly:
 
     products: CrossProducts
     layout: ColumnLayout
-    positions: Sequence[Ints]  # for each grouped term, the column of each level in the products
+    positions: Sequence[Ints]  # for each categorical term, the column of each level in the products
 
     @staticmethod
     def of(products: CrossProducts, layout: ColumnLayout) -> Assembly:
@@ -64,7 +64,7 @@ class Assembly:
         return FullGram(DoubleDouble.of_parts(gram[:, :-1, :-1]), exact)
 
     def pieces(self) -> PiecewiseGram:
-        whole, runs = self.products, self.layout.group_columns
+        whole, runs = self.products, self.layout.level_runs
         own = slice(0 if self.layout.design.has_intercept else 1, None)  # with or without the ones
         level_sums = []
         for levels, run, within in zip(whole.levels, runs, self._within_terms):
@@ -81,14 +81,14 @@ class Assembly:
             dense=dense,
             rows=[batch[own] for batch in whole.held],
             level_sums=level_sums,
-            crosses=[Cross(runs[a], runs[b], self._cross(a, b)) for a, b in whole.crosses],
+            crosses=[CrossBlock(runs[a], runs[b], self._cross(a, b)) for a, b in whole.crosses],
             precise=precise,
         )
 
     @cached_property
     def _within_terms(self) -> list[Ints]:
         """Each level's position among its own term's columns, or -1."""
-        pairs = zip(self.positions, self.layout.group_columns)
+        pairs = zip(self.positions, self.layout.level_runs)
         return [np.where(at < 0, -1, at - run.start).astype(np.int32) for at, run in pairs]
 
     def _cross(self, a: int, b: int) -> Any:
@@ -127,14 +127,14 @@ class Assembly:
         rows, columns, parts = (np.concatenate(arrays, axis=-1) for arrays in zip(*flat))
         return SplitMatrix(DoubleDouble.of_parts(parts), (rows, columns), len(self.layout) + 1)
 
-    def scores(self, group: int) -> Any:
-        """The sparse (levels, n) products of X with a grouped term that follows the layout's."""
-        sums = self.products.levels[group].sums[0, : len(self.layout.dense_columns)]
+    def scores(self, category: int) -> Any:
+        """The sparse (levels, n) products of X with a categorical term after the layout's."""
+        sums = self.products.levels[category].sums[0, : len(self.layout.dense_columns)]
         size = sums.shape[1]
         dense = np.broadcast_arrays(sums, np.arange(size), self.layout.dense_columns[:, None])
         entries = [[part.ravel() for part in dense]]
         for k, columns in enumerate(self.positions):
-            cross = self.products.crosses[k, group]
+            cross = self.products.crosses[k, category]
             entries.append([cross.sums[0, 0], cross.second, columns[cross.first]])
         values, rows, columns = (np.concatenate(arrays) for arrays in zip(*entries))
         coded = columns >= 0

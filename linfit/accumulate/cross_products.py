@@ -19,7 +19,7 @@ _MANY_LABELS = 1_000_000
 
 @dataclass(frozen=True)
 class Levels:
-    """A grouped term's part of XᵀX. Until it is unified, a label may repeat."""
+    """A categorical term's part of XᵀX. Until it is unified, a label may repeat."""
 
     labels: Texts
     sums: Floats  # (parts, d, levels): products with the dense columns
@@ -28,14 +28,14 @@ class Levels:
 
 @dataclass(frozen=True)
 class Cross:
-    """The products of two grouped terms, as sparse entries. An entry may repeat."""
+    """The products of two categorical terms, as sparse entries. An entry may repeat."""
 
     first: Ints
     second: Ints
     sums: Floats  # (parts, 1, entries)
 
 
-type Crosses = dict[tuple[int, int], Cross]  # by the indices of the two grouped terms
+type Crosses = dict[tuple[int, int], Cross]  # by the indices of the two categorical terms
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,12 @@ def cross_products(matrix: ModelMatrix, exact: bool, hold_rows: bool = False) ->
     root = None if weights is None else np.sqrt(weights)
     dense = matrix.dense if root is None else matrix.dense * root
     entries = [
-        group.values if root is None else root if group.values is None else root * group.values
-        for group in matrix.groups
+        category.values
+        if root is None
+        else root
+        if category.values is None
+        else root * category.values
+        for category in matrix.categorical
     ]
     ones = np.broadcast_to(1.0, (1, count))
 
@@ -82,12 +86,14 @@ def cross_products(matrix: ModelMatrix, exact: bool, hold_rows: bool = False) ->
         return two_product(values, factor).parts if exact else (values * factor)[None]
 
     # Where labels hardly repeat within a block, it is much quicker to unify many blocks at once.
-    is_deferred = not exact and any(seldom_repeat(group.labels) for group in matrix.groups)
+    is_deferred = not exact and any(
+        seldom_repeat(category.labels) for category in matrix.categorical
+    )
     plain = cache(lambda: Addends(dense[None], exact))  # shared by terms whose entries are all 1
     levels: list[Levels] = []
     codes: list[Ints] = []
-    for group, entry in zip(matrix.groups, entries):
-        own = Levels(group.labels, times(dense, entry), times(entry, entry))
+    for category, entry in zip(matrix.categorical, entries):
+        own = Levels(category.labels, times(dense, entry), times(entry, entry))
         if is_deferred:
             levels.append(own)
             codes.append(np.arange(count, dtype=np.int32))

@@ -36,7 +36,7 @@ def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
     variables = (v for term in design.terms for v in numeric_part(term))
     sources = list(dict.fromkeys(v.source for v in (*variables, design.target)))
     screen, counter = BlockEncoder(spec), RowCounter()
-    terms = ((), *((Variable(source),) for source in sources), *design.grouped)
+    terms = ((), *((Variable(source),) for source in sources), *design.categorical)
     encoder = Encoder(Design(design.target, terms), spec.number_columns, with_target=False)
     values: list[Floats] = []
     labels: list[list[Texts]] = []
@@ -51,7 +51,7 @@ def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
         )
         values.append(matrix.dense[1:])
         cells.append(usable.values)
-        labels.append([group.labels for group in matrix.groups])
+        labels.append([category.labels for category in matrix.categorical])
         is_enough = rows_read >= 20 and rows_read * len(sources) >= _CELLS
         if is_enough or rows_read >= (1 if spec.selection.where else _ROWS):
             break
@@ -60,6 +60,6 @@ def look_at_opening(spec: ModelSpec, dataset: Dataset) -> Opening:
         known = ~np.isnan(read := np.hstack(cells))
         low, high = np.minmax(read, axis=1, where=known, initial=(np.inf, -np.inf))
         means = np.clip(read.sum(axis=1, where=known) / known.sum(axis=1), low, high)
-    distinct = (pc.count_distinct(pa.chunked_array(group)).as_py() for group in zip(*labels))
+    distinct = (pc.count_distinct(pa.chunked_array(category)).as_py() for category in zip(*labels))
     levels = sum(max(count - 1, 0) for count in distinct)
     return Opening(dict(zip(sources, middles)), means, known.sum(axis=1) < known.shape[1], levels)

@@ -30,8 +30,8 @@ def value_keys(block: EncodedBlock) -> Hashes:
     """A hash of each row. Only leading bits count, since order sways a filled mean's last ones."""
     bits = (block.rows.values + 0.0).view(np.uint64) >> np.uint64(28)
     keys = np.einsum("j,jm->m", scramble(np.arange(len(bits), dtype=np.uint64)), bits)
-    for group in block.matrix.groups:
-        keys = scramble(keys) + hashed(group.labels)
+    for category in block.matrix.categorical:
+        keys = scramble(keys) + hashed(category.labels)
     return scramble(keys)
 
 

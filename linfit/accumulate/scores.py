@@ -13,7 +13,7 @@ from linfit.arrays import Floats, Texts
 from linfit.design.encoding import EncodedBlock
 from linfit.design.labels import is_missing_label
 from linfit.design.layout import CodedMatrix
-from linfit.design.matrix import JOINT, Group, ModelMatrix
+from linfit.design.matrix import JOINT, LevelColumn, ModelMatrix
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _reweighted(
 def cluster_scores(rows: TrainingRows, scores: Scores) -> Sequence[CrossProducts]:
     """For each clustering, and for two ways their intersections: each cluster's Σw·e·x.
 
-    Those are the products of one more grouped term, whose values are e.
+    Those are the products of one more categorical term, whose values are e.
     """
     job = partial(_by_cluster, scores, rows.spec.clusters, rows.spec.na)
     return rows.reduce(job, _merge_each, _sizes)
@@ -80,8 +80,11 @@ def _by_cluster(
     matrix, errors = scores.of(x)
     labels = [_clusters(block.rows.labels[name], na) for name in columns]
     labels += [pc.binary_join_element_wise(*labels, JOINT)] if len(labels) > 1 else []
-    grouped = (replace(matrix, groups=[*matrix.groups, Group(own, errors)]) for own in labels)
-    return [cross_products(one, exact=False) for one in grouped]
+    categorical = (
+        replace(matrix, categorical=[*matrix.categorical, LevelColumn(own, errors)])
+        for own in labels
+    )
+    return [cross_products(one, exact=False) for one in categorical]
 
 
 def _merge_each(parts: Sequence[Sequence[CrossProducts]]) -> Sequence[CrossProducts]:
@@ -109,10 +112,10 @@ def _counted(
     _: CodedMatrix,
 ) -> CrossProducts:
     labels = block.rows.labels
-    groups = [
-        Group(labels[n] if n in absorbed else _clusters(labels[n], na), None) for n in columns
+    categoricals = [
+        LevelColumn(labels[n] if n in absorbed else _clusters(labels[n], na), None) for n in columns
     ]
-    return cross_products(ModelMatrix(block.matrix.dense[:1], groups), exact=False)
+    return cross_products(ModelMatrix(block.matrix.dense[:1], categoricals), exact=False)
 
 
 @dataclass(frozen=True)

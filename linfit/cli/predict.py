@@ -35,7 +35,7 @@ lazy from linfit.data.columns import Column, Names
 lazy from linfit.data.source import Source
 lazy from linfit.model.grouped import GroupedModel
 lazy from linfit.model.model import Model
-lazy from linfit.predict.stream import Prediction
+lazy from linfit.predict.stream import PredictionStream
 lazy from linfit.report.predictions import Writer, score_document
 
 EXAMPLES = (
@@ -126,7 +126,7 @@ def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
     return Source.of_text("--at", text.getvalue())
 
 
-def _rows(prediction: Prediction, format: Format) -> None:
+def _rows(prediction: PredictionStream, format: Format) -> None:
     writer = Writer(prediction)
     pieces: Iterator[Any] = (
         writer.csv()
@@ -145,5 +145,5 @@ def _rows(prediction: Prediction, format: Format) -> None:
         deque(pieces, maxlen=0)
 
 
-def _score(prediction: Prediction, format: Format) -> None:
+def _score(prediction: PredictionStream, format: Format) -> None:
     show(score_document(prediction.score(), prediction.notices()), format)

@@ -30,7 +30,7 @@ def lay_out(
     chosen: Mapping[str, str] | None = None,
     with_baselines: Sequence[Term] = (),
 ) -> tuple[ColumnLayout, list[Ints]]:
-    """Sort each grouped term's labels and choose baselines. Also gives each label's position."""
+    """Sort each categorical term's labels and choose baselines. Also gives their positions."""
     orders, levels, baselines = [], [], []
     first_absorbed = len(seen) - design.absorbed
     each = _contrasts(design)
@@ -43,9 +43,9 @@ def lay_out(
     for index, ranks in enumerate(mapping(ranked, range(len(seen)))):
         labels, contrasts = seen[index], each[index]
         keeps_all = keep_all and index < first_absorbed
-        for j, name in enumerate(categories(design.grouped[index])):
+        for j, name in enumerate(categories(design.categorical[index])):
             if chosen and name in chosen:
-                contrasts[j] |= design.grouped[index] in with_baselines
+                contrasts[j] |= design.categorical[index] in with_baselines
                 is_chosen = _matching(name, split_labels(labels, len(ranks))[j], chosen[name])
                 ranks[j] = np.where(is_chosen, 0, ranks[j] + (ranks[j] < ranks[j][is_chosen][0]))
         is_baseline = np.zeros(len(labels), bool)
@@ -57,7 +57,7 @@ def lay_out(
         baselines.append(labels.take(order[is_baseline[order]]))
     layout = ColumnLayout(design, levels, baselines)
     positions: list[Ints] = [np.full(len(labels), BASELINE, np.int32) for labels in seen]
-    for position, order, start in zip(positions, orders, layout.group_starts):
+    for position, order, start in zip(positions, orders, layout.level_starts):
         position[order] = start + np.arange(len(order))
     return layout, positions
 
@@ -100,14 +100,14 @@ def _inverse(permutation: Ints) -> Ints:
 
 
 def _contrasts(design: Design) -> list[list[bool]]:
-    """For each category of each grouped term, whether it gives up its first level.
+    """For each category of each categorical term, whether it gives up its first level.
 
     It does if an earlier term already spans the term without that category, as in R.
     """
     spans = {frozenset(term) for term in design.terms if not categories(term)}
     earlier = [frozenset(term) for term in design.absorbed_terms]
     result = []
-    for term in design.grouped:
+    for term in design.categorical:
         whole = frozenset(term)
         rests = [whole - {variable} for variable in term if variable.categorical]
         result.append([rest in spans or any(_spans(e, rest) for e in earlier) for rest in rests])

@@ -38,36 +38,36 @@ def _respelled(label: str, in_case: Callable[[str], str]) -> str:
 @dataclass(frozen=True)
 class ColumnLayout:
     design: Design
-    levels: list[Texts]  # for each grouped term, the levels that have a coefficient, in order
+    levels: list[Texts]  # for each categorical term, the levels that have a coefficient, in order
     baselines: list[Texts]  # and those that the other terms stand for
 
     @cached_property
-    def _is_grouped(self) -> Mask:
+    def _is_categorical(self) -> Mask:
         return np.array([bool(categories(term)) for term in self.design.terms])
 
     @cached_property
     def bounds(self) -> Ints:
         """Term k has the positions from bounds[k] up to bounds[k + 1]."""
         sizes = np.ones(len(self.design.terms), int)
-        sizes[self._is_grouped] = [len(levels) for levels in self.levels]
+        sizes[self._is_categorical] = [len(levels) for levels in self.levels]
         return np.append(0, np.cumsum(sizes))
 
     def __len__(self) -> int:
         return int(self.bounds[-1])
 
     @cached_property
-    def group_starts(self) -> Ints:
-        return self.bounds[:-1][self._is_grouped]
+    def level_starts(self) -> Ints:
+        return self.bounds[:-1][self._is_categorical]
 
     @cached_property
-    def group_columns(self) -> list[slice]:
-        starts = self.group_starts.tolist()
+    def level_runs(self) -> list[slice]:
+        starts = self.level_starts.tolist()
         return [slice(start, start + len(levels)) for start, levels in zip(starts, self.levels)]
 
     @cached_property
     def dense_columns(self) -> Ints:
         """The positions of the ones and the dense terms. With no intercept the ones have none."""
-        positions = self.bounds[:-1][~self._is_grouped]
+        positions = self.bounds[:-1][~self._is_categorical]
         return positions if self.design.has_intercept else np.append(BASELINE, positions)
 
     @cached_property
@@ -99,31 +99,37 @@ class ColumnLayout:
         """Not made unique, which takes naming every column."""
         if not categories(term := self.term_at(column)):
             return term_name(term)
-        group = int(self.group_starts.searchsorted(column, "right")) - 1
-        label = self.levels[group].slice(column - self.group_starts[group], 1)
+        category = int(self.level_starts.searchsorted(column, "right")) - 1
+        label = self.levels[category].slice(column - self.level_starts[category], 1)
         return str(level_names(term, label)[0])
 
     @cached_property
     def names(self) -> list[str]:
         """Up to the absorbed columns."""
-        groups, terms = iter(self.levels), self.design.terms
+        categoricals, terms = iter(self.levels), self.design.terms
         names: list[str] = []
-        for term, grouped in zip(terms[: len(terms) - self.design.absorbed], self._is_grouped):
-            names += level_names(term, next(groups)).to_pylist() if grouped else [term_name(term)]
+        for term, categorical in zip(
+            terms[: len(terms) - self.design.absorbed], self._is_categorical
+        ):
+            names += (
+                level_names(term, next(categoricals)).to_pylist()
+                if categorical
+                else [term_name(term)]
+            )
         return unique_names(names)
 
     @cached_property
     def _indexes(self) -> list[LabelIndex]:
         return [LabelIndex(pa.concat_arrays(pair)) for pair in zip(self.levels, self.baselines)]
 
-    def takes_blank_for_na(self, group: int) -> bool:
-        blank, na = self._indexes[group].find(pa.array(["", "NA"]))
+    def takes_blank_for_na(self, category: int) -> bool:
+        blank, na = self._indexes[category].find(pa.array(["", "NA"]))
         return bool(blank < 0 <= na)
 
-    def locate(self, group: int, labels: Texts) -> Ints:
+    def locate(self, category: int, labels: Texts) -> Ints:
         """Each label's position in θ, or BASELINE, or UNSEEN."""
         codes, distinct = (slice(None), labels) if seldom_repeat(labels) else number_labels(labels)
-        index = self._indexes[group]
+        index = self._indexes[category]
         found = index.find(distinct)
         if len(unseen := np.flatnonzero(found < 0)):
             suspects = unseen[matches(distinct.take(unseen), _RESPELLED)]
@@ -134,13 +140,15 @@ class ColumnLayout:
             # A frame's missing value is blank, though its file may have said NA.
             found[suspects[matches(distinct.take(suspects), "^$")]] = index.find(_NA)[0]
         positions: Ints = np.where(
-            found < len(self.levels[group]), found + self.group_starts[group], BASELINE
+            found < len(self.levels[category]), found + self.level_starts[category], BASELINE
         )
         positions[found < 0] = UNSEEN
         return positions[codes]
 
     def coded(self, matrix: ModelMatrix) -> CodedMatrix:
-        positions = [self.locate(k, group.labels) for k, group in enumerate(matrix.groups)]
+        positions = [
+            self.locate(k, category.labels) for k, category in enumerate(matrix.categorical)
+        ]
         return CodedMatrix(matrix, self.dense_columns, positions)
 
 
@@ -156,17 +164,17 @@ class CodedMatrix:
         """X·c as an (m, k) array, for (n, k) coefficients."""
         dense = self.matrix.dense[: len(self.dense_columns), rows]
         result = dense.T @ (coefficients[self.dense_columns] * (self.dense_columns >= 0)[:, None])
-        for group, positions in zip(self.matrix.groups, self.level_columns):
+        for category, positions in zip(self.matrix.categorical, self.level_columns):
             own = coefficients.take(positions[rows], axis=0, mode="clip")
             own[np.flatnonzero(positions[rows] < 0)] = 0
-            result += own if group.values is None else own * group.values[rows, None]
+            result += own if category.values is None else own * category.values[rows, None]
         return np.asarray(result)
 
     def levels(self, size: int) -> Any:
-        """The grouped terms' part of X, as a sparse matrix of `size` columns."""
+        """The categorical terms' part of X, as a sparse matrix of `size` columns."""
         columns, ones = np.column_stack(self.level_columns), np.ones(len(self.matrix))
         values = np.column_stack(
-            [ones if g.values is None else g.values for g in self.matrix.groups]
+            [ones if g.values is None else g.values for g in self.matrix.categorical]
         )
         starts = np.arange(0, columns.size + 1, columns.shape[1])
         entries = (values * (columns >= 0)).ravel(), columns.clip(0).ravel(), starts

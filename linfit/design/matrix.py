@@ -18,8 +18,8 @@ JOINT = "\0"  # between the levels of crossed categories; no cell can hold it
 
 
 @dataclass(frozen=True)
-class Group:
-    """A grouped term: in each row, the one level that is not zero, and its value if not 1."""
+class LevelColumn:
+    """A categorical term: in each row, the one level that is not zero, and its value if not 1."""
 
     labels: Texts
     values: Floats | None
@@ -28,7 +28,7 @@ class Group:
 @dataclass(frozen=True)
 class ModelMatrix:
     dense: Floats  # (d, m): ones, the dense terms, and at training the target
-    groups: list[Group]
+    categorical: list[LevelColumn]
     weights: Floats | None = None
 
     def __len__(self) -> int:
@@ -42,8 +42,11 @@ class ModelMatrix:
         def part(values: Floats | None) -> Floats | None:
             return None if values is None else values[rows]
 
-        groups = [Group(group.labels.take(rows), part(group.values)) for group in self.groups]
-        return ModelMatrix(self.dense.take(rows, axis=1), groups, part(self.weights))
+        categoricals = [
+            LevelColumn(category.labels.take(rows), part(category.values))
+            for category in self.categorical
+        ]
+        return ModelMatrix(self.dense.take(rows, axis=1), categoricals, part(self.weights))
 
 
 class Encoder:
@@ -71,11 +74,11 @@ class Encoder:
         for row in self._computed:
             values = _product(self._terms[row], rows)
             dense[row] = 1.0 if values is None else values
-        groups = [
-            Group(joint_labels(categories(term), rows), _product(term, rows))
-            for term in self.design.grouped
+        categoricals = [
+            LevelColumn(joint_labels(categories(term), rows), _product(term, rows))
+            for term in self.design.categorical
         ]
-        return ModelMatrix(dense, groups)
+        return ModelMatrix(dense, categoricals)
 
     def encode_complete(self, rows: Rows) -> ModelMatrix:
         """X with its weights, for rows that lack nothing. An undefined value is an error."""
@@ -83,7 +86,7 @@ class Encoder:
         computed = [(self._terms[row], matrix.dense[row]) for row in self._computed[1:]]
         for term, values in (
             *computed,
-            *zip(self.design.grouped, (g.values for g in matrix.groups)),
+            *zip(self.design.categorical, (g.values for g in matrix.categorical)),
         ):
             if values is not None and not np.isfinite(values).all():
                 _raise_undefined([v.source for v in numeric_part(term)], values, rows)
@@ -98,7 +101,7 @@ class Encoder:
                 f"{rows.location(row)}: the weight, {describe(expression)}, is {weights[row]:g}. "
                 "Weights cannot be negative; a weight of 0 leaves the row out."
             )
-        return ModelMatrix(matrix.dense, matrix.groups, weights)
+        return ModelMatrix(matrix.dense, matrix.categorical, weights)
 
 
 def _product(term: Term, rows: Rows) -> Floats | None:

@@ -74,7 +74,7 @@ class Design:
         return [term for term in self.terms if term and not categories(term)]
 
     @cached_property
-    def grouped(self) -> list[Term]:
+    def categorical(self) -> list[Term]:
         """The terms that are one column of X for each level."""
         return [term for term in self.terms if categories(term)]
 
@@ -91,7 +91,7 @@ class Design:
 
     @cached_property
     def label_features(self) -> list[str]:
-        named = (name for term in self.grouped for name in categories(term))
+        named = (name for term in self.categorical for name in categories(term))
         return list(dict.fromkeys([*named, *(test.column for test in self.level_tests)]))
 
     @cached_property

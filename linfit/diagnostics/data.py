@@ -128,7 +128,7 @@ def _hidden_total(spec: ModelSpec, whole: SufficientStats) -> Iterator[Notice]:
 
 def _levels(spec: ModelSpec, whole: SufficientStats, layout: ColumnLayout) -> Iterator[Notice]:
     with_missing, single = [], []
-    for term, seen, coded in zip(spec.design.grouped, whole.total.levels, layout.levels):
+    for term, seen, coded in zip(spec.design.categorical, whole.total.levels, layout.levels):
         if len(term) > 1:
             continue
         if is_missing_label(seen.labels, spec.na).any():

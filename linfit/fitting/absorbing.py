@@ -15,18 +15,18 @@ from linfit.solver.normal_equation import NormalEquation
 def take_census(rows: TrainingRows, solved: Solved) -> tuple[Census, list[int]]:
     """The census, and which of its columns are the clusters."""
     spec, products = rows.spec, solved.regression.stats.total
-    names = [term_name(term) for term in spec.design.grouped]
+    names = [term_name(term) for term in spec.design.categorical]
     if spec.design.weights is not None or not set(spec.clusters) <= set(spec.absorbed):
         names = list(dict.fromkeys([*spec.absorbed, *spec.clusters]))
         products = row_counts(rows, names)
     at = {names.index(name): None for name in (*spec.absorbed, *spec.clusters)}
-    number = {group: index for index, group in enumerate(at)}
+    number = {category: index for index, category in enumerate(at)}
     pairs = {
         (number[a], number[b]): (cross.first, cross.second, cross.sums[0, 0])
         for (a, b), cross in products.crosses.items()
         if a in at and b in at
     }
-    counts = [products.levels[group].squares[0, 0] for group in at]
+    counts = [products.levels[category].squares[0, 0] for category in at]
     clusters = [number[names.index(name)] for name in spec.clusters]
     return Census(counts, pairs, range(len(spec.absorbed))), clusters
 

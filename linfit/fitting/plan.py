@@ -94,7 +94,11 @@ class Plan:
 
     def route(self, layout: ColumnLayout) -> Route:
         given = self.options.solver
-        if given.method != "gd" and not given.steers_descent and (route := self._around(layout)):
+        if (
+            given.method != "gd"
+            and not given.steers_descent
+            and (route := self._elimination_route(layout))
+        ):
             return route
         self.check(len(layout))
         method, reason = self.method(len(layout))
@@ -104,23 +108,23 @@ class Plan:
 
     def normal(self, layout: ColumnLayout) -> Route | str:
         """The normal equation's route, or why there is none."""
-        if len(layout) > self.NORMAL_COLUMNS and (route := self._around(layout)):
+        if len(layout) > self.NORMAL_COLUMNS and (route := self._elimination_route(layout)):
             return route
         return normal_shortfall(len(layout)) or Route(NormalEquation(), True)
 
-    def _around(self, layout: ColumnLayout, for_folds: bool = False) -> Route | None:
+    def _elimination_route(self, layout: ColumnLayout, for_folds: bool = False) -> Route | None:
         """The normal equation with large categories eliminated, if that is possible and pays."""
         design, size, options = layout.design, len(layout), self.options
-        if options.penalty.lasso or not design.grouped:
+        if options.penalty.lasso or not design.categorical:
             return None
         if size <= self.SMALL_COLUMNS and not design.absorbed:
             return None
         is_large, is_penalised = size > self.NORMAL_COLUMNS, options.penalty.is_penalised
         if options.inference.anova and options.is_robust and not (is_large or design.absorbed):
             return None  # a robust test of a category needs the covariance of its levels
-        runs = dict(zip(design.grouped, layout.group_columns))
+        runs = dict(zip(design.categorical, layout.level_runs))
         families: dict[frozenset[str], list[Term]] = {}
-        for term in design.absorbed_terms or design.grouped:
+        for term in design.absorbed_terms or design.categorical:
             families.setdefault(frozenset(categories(term)), []).append(term)
         if not (is_large or for_folds):  # of crossed levels, it is the last that should give way
             families = {key: terms for key, terms in families.items() if len(key) == 1}
@@ -178,7 +182,7 @@ class Plan:
             solver = GradientDescent(**settings, alpha=given.alpha, standardise=not given.no_scale)
         screens = [
             run
-            for term, run in zip(layout.design.grouped, layout.group_columns)
+            for term, run in zip(layout.design.categorical, layout.level_runs)
             if not numeric_part(term) and run.stop - run.start > _LISTED_LEVELS
         ]
         is_screened = not is_small and not self.options.penalty.is_penalised
@@ -187,10 +191,10 @@ class Plan:
     def fold_route(self, layout: ColumnLayout) -> Route:
         if self.options.penalty.lasso:
             return self.route(layout)
-        if route := self._around(layout, for_folds=True):
+        if route := self._elimination_route(layout, for_folds=True):
             return route
         # With a penalty, every held-out row can be scored without knowing the rank.
-        is_sparse = self.options.penalty.is_penalised and layout.design.grouped
+        is_sparse = self.options.penalty.is_penalised and layout.design.categorical
         most = self.SMALL_COLUMNS if is_sparse else self.NORMAL_COLUMNS
         if len(layout) <= most and not normal_shortfall(len(layout), copies=24):
             return Route(NormalEquation(), True)
@@ -204,7 +208,7 @@ class Plan:
         is_plain &= options.solver.method != "gd" and not options.solver.steers_descent
         is_plain &= not options.is_robust and options.folds == 1 and options.model.missing != "mean"
         is_plain &= not options.penalty.lasso and not options.penalty.reports_scaled
-        return is_plain and not design.grouped and 0 < len(design.dense) <= self.BATCHED_COLUMNS
+        return is_plain and not design.categorical and 0 < len(design.dense) <= self.BATCHED_COLUMNS
 
     def checks_influence(self, rows: int, layout: ColumnLayout) -> bool:
         """Unasked. Leverages cost as much as XᵀX did, which would double a wide fit's time."""

@@ -85,7 +85,7 @@ class Regression:
     def _precedence(self) -> Ints | None:
         """Fixed effects, then the finest categories: what is constant within them gives way."""
         design, sizes = self.spec.design, np.diff(self.layout.bounds)
-        if not design.grouped:
+        if not design.categorical:
             return None
         ranks = np.where(
             [len(term) == 1 and term[0].categorical for term in design.terms], -sizes, 0

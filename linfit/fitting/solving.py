@@ -65,7 +65,7 @@ def with_asked_baselines(runner: Runner, plan: Plan, solved: Solved) -> Solved:
         or solved.problem.is_penalised
     ):
         return solved
-    for term, baselines in zip(regression.spec.design.grouped, regression.layout.baselines):
+    for term, baselines in zip(regression.spec.design.categorical, regression.layout.baselines):
         if (
             len(term) > 1
             and not len(baselines)

@@ -191,7 +191,7 @@ def _goodness(rows: TrainingRows, solved: Solved) -> tuple[Goodness, bool]:
     )
     goodness = Goodness(
         squared_error=error,
-        total=float(problem.spreads[-1]),
+        total=float(problem.centred_squares[-1]),
         rows=problem.rows,
         weight=problem.weight,
         log_weights=solved.regression.stats.total.log_weights,

@@ -4,7 +4,7 @@ import numpy as np
 
 from linfit.arrays import Floats, Ints
 from linfit.fitting.solving import Solved
-from linfit.inference.wald import Spread
+from linfit.inference.wald import ThetaCovariance
 from linfit.linalg.cholesky import Factor
 from linfit.linalg.double_double import DoubleDouble
 from linfit.linalg.gram import FullGram, LargeTerms
@@ -14,7 +14,7 @@ from linfit.solver.normal_equation import NormalEquation
 
 def spread_of(
     solved: Solved, factor: Factor, root: Floats, std_errors: Floats, sigma: float | None
-) -> Spread:
+) -> ThetaCovariance:
     """From the root of θ's covariance. `sigma` is given if that is not the classic one."""
     problem, listed = solved.problem, solved.regression.layout.listed
     is_known = np.zeros(len(problem), bool)
@@ -29,7 +29,7 @@ def spread_of(
     relations = np.reshape(list(factor.relations.values()), (-1, len(problem))).T
     sizes = np.sqrt(problem.raw_variances) if factor.relations else np.ones(len(problem))
     sizes = np.where(sizes > 0, sizes, 1)
-    return Spread(root, classic, problem.basis.times(relations)[listed], sizes[listed])
+    return ThetaCovariance(root, classic, problem.basis.times(relations)[listed], sizes[listed])
 
 
 def refit_without(solved: Solved, sigma: float, columns: Ints) -> tuple[float, int] | None:

@@ -111,8 +111,10 @@ def _ridge_errors(folds: Folds, given: PenaltyOptions) -> tuple[Floats, Floats]:
 
     problem = folds.regression.problem(replace(folds.route, full=False))
     units = folds.regression.penalty_units(problem, given)
-    felt = (units > 0) & (problem.spreads[:-1] > 0)
-    scales = np.log10(problem.spreads[:-1][felt] / units[felt]) if felt.any() else np.zeros(1)
+    felt = (units > 0) & (problem.centred_squares[:-1] > 0)
+    scales = (
+        np.log10(problem.centred_squares[:-1][felt] / units[felt]) if felt.any() else np.zeros(1)
+    )
     low = np.floor(scales.min()) - (2 if folds.route.method == "gd" else 5)
     high = np.ceil(scales.max()) + 2
     step = np.ceil((high - low) / _COARSE_STEPS)

@@ -180,7 +180,7 @@ def _inestimable(
     The residuals of such a level sum to 0 in its cluster, which leaves nothing to estimate from.
     """
     nested: list[Term] = []
-    for k, term in enumerate(layout.design.grouped):
+    for k, term in enumerate(layout.design.categorical):
         crosses = (one.crosses.get((k, len(layout.levels))) for one in products[: len(names)])
         is_within = any(cross and is_nested(cross.first, cross.second) for cross in crosses)
         if is_within or set(categories(term)) & set(names):

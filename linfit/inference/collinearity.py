@@ -79,7 +79,7 @@ def near_relations(
     Inflation within a family, such as one column's powers or levels, is expected and not counted.
     """
     inverse_diagonal = np.vecdot(factor.root, factor.root)
-    inflation = inverse_diagonal * problem.spreads[:-1]
+    inflation = inverse_diagonal * problem.centred_squares[:-1]
     unexplained = np.zeros(len(problem), bool)
     unexplained[factor.examined] = inflation[factor.examined] > INFLATION_LIMIT
     for family in np.unique(families[unexplained]):
@@ -110,7 +110,7 @@ def _plainer(problem: Problem, term: int, others: Ints) -> Relation | None:
     scaled = products[:-1, :-1] / np.outer(sizes, sizes)
     blend = np.linalg.lstsq(scaled, products[-1, :-1] / sizes)[0] / sizes
     left = max(products[-1, -1] - blend @ products[-1, :-1], CANCELLED * products[-1, -1])
-    if (inflation := problem.spreads[term] / left) <= INFLATION_LIMIT:
+    if (inflation := problem.centred_squares[term] / left) <= INFLATION_LIMIT:
         return None
     null = np.eye(1, len(problem), term)[0]
     null[among] = -blend

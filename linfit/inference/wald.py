@@ -14,7 +14,7 @@ _FLAT = 1e-7  # a sandwich's root has rounding errors of √ε in the directions
 
 
 @dataclass(frozen=True)
-class Spread:
+class ThetaCovariance:
     """How θ varies. Each array has a row for each coefficient, and NaN where that is unknown."""
 
     root: Floats  # C, with CCᵀ the covariance
@@ -23,7 +23,9 @@ class Spread:
     sizes: Floats  # of X's columns, which make the parts of a relation comparable
 
 
-def wald(theta: Floats, spread: Spread, columns: Ints, classic: bool = False) -> tuple[float, int]:
+def wald(
+    theta: Floats, spread: ThetaCovariance, columns: Ints, classic: bool = False
+) -> tuple[float, int]:
     """The statistic, and its degrees of freedom. What other columns repeat cannot be tested."""
     root = spread.classic if classic else spread.root
     table = np.column_stack([theta[columns], (spread.root if root is None else root)[columns]])

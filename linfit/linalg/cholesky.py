@@ -39,7 +39,7 @@ class Hessian(Protocol):
     @property
     def squares(self) -> Floats: ...
     @property
-    def spreads(self) -> Floats: ...
+    def centred_squares(self) -> Floats: ...
     @property
     def is_penalised(self) -> bool: ...
     def matrix(self) -> Floats: ...
@@ -206,7 +206,7 @@ class _Builder:
             # Only a λ that is lost in the rounding of the data leaves H singular.
             of_data = float(np.square(relation) @ self.problem.squares[:-1])
             return _PENALTY_NOISE * size + max(_LOST_PENALTY, self.noise) * of_data
-        spreads = self.problem.spreads[:-1]
+        spreads = self.problem.centred_squares[:-1]
         widest = (relation**2 * spreads).max()
         return max(
             OF_OWN_SPREAD**2 * spreads[column], OF_WIDEST_TERM**2 * widest, self.noise * size

@@ -78,8 +78,8 @@ class FullGram(Gram):
         return SplitMatrix(self.entries)
 
 
-class Cross(NamedTuple):
-    """The products of two grouped terms' columns."""
+class CrossBlock(NamedTuple):
+    """The products of two categorical terms' columns."""
 
     first: slice
     second: slice
@@ -107,8 +107,10 @@ class PiecewiseGram(Gram):
     dense_columns: Ints  # the positions of the d dense columns
     dense: FullGram | None  # their products,
     rows: Sequence[Floats]  # or else the columns themselves, in (d, m) batches
-    level_sums: Sequence[tuple[slice, Floats]]  # each grouped term's (d, levels) products with them
-    crosses: Sequence[Cross]
+    level_sums: Sequence[
+        tuple[slice, Floats]
+    ]  # each categorical term's (d, levels) products with them
+    crosses: Sequence[CrossBlock]
     precise: Callable[[], SplitMatrix] | None  # all of it again, if the sums are exact
 
     @property
@@ -153,7 +155,7 @@ class PiecewiseGram(Gram):
         return self.cross(second, first).T.tocsr()
 
     def block(self, down: Sequence[slice], across: Sequence[slice], diagonal: Floats) -> Any:
-        """The sparse products of some grouped terms with others, about a given diagonal."""
+        """The sparse products of some categorical terms with others, about a given diagonal."""
         pieces = [
             [sparse.diags_array(diagonal[a]) if a == b else self.cross(a, b) for b in across]
             for a in down

@@ -13,14 +13,16 @@ from linfit.design.layout import ColumnLayout
 from linfit.design.shifts import shift_basis
 from linfit.design.terms import Term, term_name
 from linfit.inference.distributions import f_p_value
-from linfit.inference.wald import Spread, wald
+from linfit.inference.wald import ThetaCovariance, wald
 from linfit.results import Fit, TermTest
 
 # Refits without some columns, and gives what `wald` would with classic errors.
 type Refit = Callable[[Ints], tuple[float, int] | None]
 
 
-def term_tests(fit: Fit, spread: Spread, refit: Refit = lambda _: None) -> dict[str, TermTest]:
+def term_tests(
+    fit: Fit, spread: ThetaCovariance, refit: Refit = lambda _: None
+) -> dict[str, TermTest]:
     """`refit` is for the levels that were eliminated, whose covariance is never formed."""
     layout, spare = fit.recipe.layout, fit.rows_used - (fit.rank or 0)
     terms = [term for term in layout.design.terms if term not in layout.design.absorbed_terms]
@@ -55,7 +57,7 @@ def columns_of_terms(layout: ColumnLayout, terms: Sequence[Term]) -> Ints:
     return np.concatenate([np.arange(0), *runs])
 
 
-def saved_spread(fit: Fit) -> Spread | None:
+def saved_spread(fit: Fit) -> ThetaCovariance | None:
     """From a model's file, if that holds its covariance and all its relations."""
     root, probes = fit.recipe.covariance_root, fit.recipe.probes
     probes = np.zeros((len(fit.coefficients), 0)) if probes is None else probes
@@ -70,4 +72,4 @@ def saved_spread(fit: Fit) -> Spread | None:
     parts = np.abs(relations * sizes[:, None]).max(axis=0)
     own = np.abs(relations[is_redundant]).max(axis=0, initial=0)
     sizes[is_redundant] = np.where(parts > 0, parts, 1) / np.where(own > 0, own, 1)
-    return Spread(root, root if fit.se == "classic" else None, relations, sizes)
+    return ThetaCovariance(root, root if fit.se == "classic" else None, relations, sizes)

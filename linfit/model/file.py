@@ -236,10 +236,10 @@ def _check(stored: _Stored, layout: ColumnLayout) -> None:
     if (
         not design.terms
         or () in design.terms[1:]
-        or not 0 <= design.absorbed <= len(design.grouped)
+        or not 0 <= design.absorbed <= len(design.categorical)
     ):
         raise ValueError("its terms are not those of a model")
-    if not len(design.grouped) == len(layout.levels) == len(layout.baselines):
+    if not len(design.categorical) == len(layout.levels) == len(layout.baselines):
         raise ValueError("its levels do not match its terms")
     if any(not 1 <= v.power <= 1000 for term in design.terms for v in numeric_part(term)):
         raise ValueError("a power is out of range")

@@ -15,7 +15,7 @@ from linfit.design.layout import split_labels
 from linfit.design.matrix import JOINT
 from linfit.inference.distributions import coefficient_table
 from linfit.model import file
-from linfit.model.model import Model, Predicting
+from linfit.model.model import FittedModel, Model
 from linfit.notices import Notice
 from linfit.options import PredictOptions
 from linfit.predict.groups import GroupPredictor
@@ -53,7 +53,7 @@ class Members:
 
 
 @dataclass(frozen=True, eq=False)
-class GroupedModel(Predicting):
+class GroupedModel(FittedModel):
     by: list[str]
     labels: Texts  # each group's levels, joined, in sorted order
     members: Members

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from linfit.errors import UsageError
-from linfit.inference.wald import Spread
+from linfit.inference.wald import ThetaCovariance
 from linfit.keywords import PredictKeywords, ScoreKeywords
 from linfit.model import file
 from linfit.model.anova import saved_spread, term_tests
@@ -19,7 +19,7 @@ from linfit.notices import pass_on
 from linfit.options import PredictOptions, from_keywords, require
 from linfit.predict.inverse import Inverse
 from linfit.predict.predictor import Predictor, check_intervals, why_no_errors
-from linfit.predict.stream import Prediction, RowPredictor, Score
+from linfit.predict.stream import PredictionStream, RowPredictor, Score
 from linfit.results import Fit, Journey, Landscape, Outlier, Sample, ValidationCurve
 from linfit.system.writing import replacing
 
@@ -30,7 +30,7 @@ type Data = pd.DataFrame | Path | Sequence[Path] | Any  # Any is an Arrow stream
 _MOST_COVARIANCES = 20_000  # terms, whose matrix takes 3 GB
 
 
-class Predicting(ABC):
+class FittedModel(ABC):
     """What one model and a model for each group both do."""
 
     @property
@@ -48,9 +48,11 @@ class Predicting(ABC):
     @abstractmethod
     def to_json(self, timed: bool = True) -> bytes: ...
 
-    def stream(self, data: Data, options: PredictOptions, scoring: bool = False) -> Prediction:
+    def stream(
+        self, data: Data, options: PredictOptions, scoring: bool = False
+    ) -> PredictionStream:
         """Predictions block by block, for input of any length."""
-        return Prediction(
+        return PredictionStream(
             self.first, getattr(self, "by", ()), self.predictor, data, options, scoring
         )
 
@@ -92,10 +94,10 @@ class Predicting(ABC):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Model(Fit, Predicting):
+class Model(Fit, FittedModel):
     # These are never saved.
     sample: Sample | None = field(default=None, repr=False)
-    fitted_spread: Spread | None = field(default=None, repr=False)
+    fitted_spread: ThetaCovariance | None = field(default=None, repr=False)
     validation_curves: Sequence[ValidationCurve] = field(default=(), repr=False)
     journey: Journey | None = field(default=None, repr=False)
     landscape: Landscape | None = field(default=None, repr=False)
@@ -118,10 +120,10 @@ class Model(Fit, Predicting):
         return self.table["p_value"]
 
     @cached_property
-    def spread(self) -> Spread | None:
+    def spread(self) -> ThetaCovariance | None:
         return self.fitted_spread or saved_spread(self)
 
-    def _spread_for(self, what: str) -> Spread:
+    def _spread_for(self, what: str) -> ThetaCovariance:
         if self.spread is None:
             cause = "its file does not hold it. Fit again" if self.df else why_no_errors(self)
             raise UsageError(f"{what} needs θ's covariance, and this model has none: {cause}.")

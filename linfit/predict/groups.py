@@ -11,7 +11,13 @@ from linfit.design.labels import LabelIndex
 from linfit.design.matrix import joint_labels
 from linfit.options import PredictOptions
 from linfit.predict.inverse import Inverse
-from linfit.predict.predictor import Cause, Predicted, Predictor, check_intervals, unseen_example
+from linfit.predict.predictor import (
+    BlockPredictions,
+    Cause,
+    Predictor,
+    check_intervals,
+    unseen_example,
+)
 from linfit.results import Fit
 
 
@@ -32,7 +38,9 @@ class GroupPredictor:
         for group, fit in enumerate(fits):
             if fit is not None:
                 design = fit.recipe.layout.design
-                is_alone = any((options.interval, options.inverse, design.grouped, design.fills))
+                is_alone = any(
+                    (options.interval, options.inverse, design.categorical, design.fills)
+                )
                 is_alone |= fit.recipe.probes is not None
                 teams.setdefault(group if is_alone else tuple(design.centres), []).append(group)
         self._teams, self._seats = np.full((2, len(fits) + 1), -1)  # the last is for unseen groups
@@ -51,7 +59,7 @@ class GroupPredictor:
         if options.interval and not any(m[0].recipe.covariance_root is not None for m in members):
             check_intervals(members[0][0])
 
-    def predict(self, rows: Rows) -> Predicted:
+    def predict(self, rows: Rows) -> BlockPredictions:
         keys = joint_labels(self._by, rows)
         groups = self._index.find(keys)
         teams, seats, options = self._teams[groups], self._seats[groups], self._options
@@ -72,4 +80,4 @@ class GroupPredictor:
             one = self._predictor(int(teams[row])).predict(rows.take(np.array([row])), seats[[row]])
             return one.example(cause, 0)
 
-        return Predicted(list(columns), causes, example)
+        return BlockPredictions(list(columns), causes, example)

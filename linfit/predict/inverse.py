@@ -15,7 +15,7 @@ from linfit.arrays import Floats, Ints, Mask
 from linfit.data.rows import Rows
 from linfit.design.expressions import columns_in, evaluate
 from linfit.options import PredictOptions, require
-from linfit.predict.predictor import Cause, Predicted, margins
+from linfit.predict.predictor import BlockPredictions, Cause, margins
 from linfit.results import Fit
 
 _GRID = 2049  # points in the training range, between which the curve is presumed not to turn twice
@@ -63,7 +63,7 @@ class Inverse:
     def _curve(self, x: Floats) -> Floats:
         return self._fit.recipe.curve(Rows({self._feature: 0}, x[None], {}))[1]
 
-    def predict(self, rows: Rows, models: Ints | None = None) -> Predicted:
+    def predict(self, rows: Rows, models: Ints | None = None) -> BlockPredictions:
         readings = evaluate(self._design.target.source, rows)
         each = [self._solve(*stretch, readings) for stretch in self._stretches]
         solutions = np.reshape(each, (len(each), len(rows)))
@@ -84,7 +84,9 @@ class Inverse:
             Cause("outside", self._feature): (found == 1) & ~is_inside.any(axis=0),
             Cause("unbounded"): (found == 1) & np.isnan(np.array(columns)).any(axis=0),
         }
-        return Predicted(columns, {c: m for c, m in causes.items() if m.any()}, lambda *_: "")
+        return BlockPredictions(
+            columns, {c: m for c, m in causes.items() if m.any()}, lambda *_: ""
+        )
 
     def _solve(self, x: Floats, y: Floats, readings: Floats) -> Floats:
         x, y = (x, y) if y[0] < y[-1] else (x[::-1], y[::-1])

@@ -70,7 +70,7 @@ class Cause(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Predicted:
+class BlockPredictions:
     columns: list[Floats]  # the prediction, then any limits
     causes: dict[Cause, Mask]
     example: Callable[[Cause, int], str]
@@ -137,7 +137,7 @@ class Predictor:
         self._moves_on = [kinds[name] == "date" for name in features]  # as time does
         self._fills = np.array([self.design.fills.get(name, np.nan) for name in columns])
 
-    def predict(self, rows: Rows, models: Ints | None = None) -> Predicted:
+    def predict(self, rows: Rows, models: Ints | None = None) -> BlockPredictions:
         causes, rows = self._screen(
             rows, self._ranges if self._phis is None else self._ranges[..., models]
         )
@@ -150,9 +150,11 @@ class Predictor:
                     axis=0
                 )
             centre += self.design.target.centre
-            for group, (term, places) in enumerate(zip(self.design.grouped, coded.level_columns)):
-                if self.recipe.layout.takes_blank_for_na(group):
-                    is_blank = np.asarray(pc.equal(coded.matrix.groups[group].labels, ""))
+            for category, (term, places) in enumerate(
+                zip(self.design.categorical, coded.level_columns)
+            ):
+                if self.recipe.layout.takes_blank_for_na(category):
+                    is_blank = np.asarray(pc.equal(coded.matrix.categorical[category].labels, ""))
                     causes[Cause("blank", categories(term)[0])] = is_blank
                 kind = (
                     "ignored"
@@ -173,7 +175,9 @@ class Predictor:
             causes[cause] = causes[cause] & ~lost
         causes = {cause: mask for cause, mask in causes.items() if mask.any()}
         added: list[Floats] = [np.where(lost, np.nan, column) for column in columns]
-        return Predicted(added, causes, lambda cause, row: self._example(cause, coded, rows, row))
+        return BlockPredictions(
+            added, causes, lambda cause, row: self._example(cause, coded, rows, row)
+        )
 
     def _screen(self, rows: Rows, ranges: Floats) -> tuple[dict[Cause, Mask], Rows]:
         """Missing and extrapolated numbers, and the rows with means filled in."""
@@ -213,11 +217,13 @@ class Predictor:
             return f", such as {np.datetime64(int(value), 'D') if is_date else f'{value:.15g}'}"
         if cause.kind not in ("unseen", "ignored"):
             return ""
-        group = [":".join(categories(term)) for term in self.design.grouped].index(cause.column)
-        known = pa.concat_arrays(
-            [self.recipe.layout.baselines[group], self.recipe.layout.levels[group]]
+        category = [":".join(categories(term)) for term in self.design.categorical].index(
+            cause.column
         )
-        return unseen_example(coded.matrix.groups[group].labels[row].as_py(), known)
+        known = pa.concat_arrays(
+            [self.recipe.layout.baselines[category], self.recipe.layout.levels[category]]
+        )
+        return unseen_example(coded.matrix.categorical[category].labels[row].as_py(), known)
 
 
 def unseen_example(label: str, known: Texts) -> str:

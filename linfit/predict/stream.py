@@ -24,13 +24,13 @@ from linfit.notices import Notice, count, distinct, note, warning
 from linfit.options import PredictOptions, require
 from linfit.predict.inverse import feature_of
 from linfit.predict.new_data import open_new
-from linfit.predict.predictor import Cause, Predicted, cause_notices, own_units
+from linfit.predict.predictor import BlockPredictions, Cause, cause_notices, own_units
 from linfit.results import Fit, Input
 from linfit.system.parallel import in_parallel
 
 
 @dataclass(frozen=True)
-class Batch:
+class PredictedRows:
     source: Reading
     block: Block
     rows: Rows
@@ -48,10 +48,10 @@ class Score:
 
 
 class RowPredictor(Protocol):
-    def predict(self, rows: Rows) -> Predicted: ...
+    def predict(self, rows: Rows) -> BlockPredictions: ...
 
 
-class Prediction:
+class PredictionStream:
     """A stream of predictions. Its notices are complete once the stream has been read."""
 
     def __init__(
@@ -115,7 +115,7 @@ class Prediction:
         return None
 
     def batches[Rendered](
-        self, render: Callable[[Batch], Rendered], passing: bool = False
+        self, render: Callable[[PredictedRows], Rendered], passing: bool = False
     ) -> Iterator[Rendered]:
         """Each block's predictions, in order. `render` runs on the same threads.
 
@@ -130,7 +130,7 @@ class Prediction:
                 selection = replace(self._selection, where=where, like=like, passed=passed)
                 yield from ((source, block) for block in source.blocks(selection))
 
-        def process(item: tuple[Reading, Block]) -> tuple[Rendered, Predicted, Rows]:
+        def process(item: tuple[Reading, Block]) -> tuple[Rendered, BlockPredictions, Rows]:
             rows = item[1].read()
             predicted = self._predictor.predict(rows)
             columns = list(predicted.columns)
@@ -138,7 +138,7 @@ class Prediction:
                 columns.append(evaluate(self._target, rows) - columns[0])
             columns += [predicted.notes()] if self.options.notes else []
             added = dict(zip(self.added_names, columns))
-            return render(Batch(*item, rows, added)), predicted, rows
+            return render(PredictedRows(*item, rows, added)), predicted, rows
 
         for rendered, predicted, rows in in_parallel(process, blocks()):
             self._findings = Findings.merge([self._findings, rows.findings])
@@ -158,7 +158,7 @@ class Prediction:
         source = self.fit.recipe.layout.design.target.source
         is_log = isinstance(source, Call) and source.function.startswith("log")
 
-        def totals(batch: Batch) -> list[float]:
+        def totals(batch: PredictedRows) -> list[float]:
             """Not an array: one kept from each block would pin that block's freed memory."""
             actual, predicted = evaluate(self._target, batch.rows), batch.added[self.added_names[0]]
             errors, logs = actual - predicted, np.zeros(0)
@@ -218,7 +218,7 @@ class Prediction:
         layout, sought = self.fit.recipe.layout, self._where.levels if self._where else {}
         known = {
             term_name(term): pa.concat_arrays(own)
-            for term, *own in zip(layout.design.grouped, layout.levels, layout.baselines)
+            for term, *own in zip(layout.design.categorical, layout.levels, layout.baselines)
         }
         trained = LevelsMet.of({name: known.get(name, NO_TEXTS) for name in sought}, sought)
         return replace(findings, levels=LevelsMet.merge([findings.levels, trained]))

@@ -76,7 +76,9 @@ def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
     dense = layout.dense_columns[layout.dense_columns >= first]
     shown = dense[: _MOST_NUMERIC if len(dense) > _LONG_TABLE else None].tolist()
     hidden = [count(len(dense) - len(shown), "more numeric term")] * (len(dense) > len(shown))
-    groups = list(zip(design.grouped, layout.group_columns))[: len(layout.levels) - design.absorbed]
+    groups = list(zip(design.categorical, layout.level_runs))[
+        : len(layout.levels) - design.absorbed
+    ]
     for term, run in sorted(groups, key=lambda group: group[1].stop - group[1].start):
         if run.stop - run.start <= max(_LONG_TABLE - len(shown), _FEW_LEVELS):
             shown += range(run.start, run.stop)
@@ -135,7 +137,7 @@ def _theta(model: Model) -> Table:
     columns["term"] = [f"{name} (redundant)" if name in redundant else name for name in names]
     baselines = [
         level_names(term, labels)[0].as_py()
-        for term, labels, run in zip(layout.design.grouped, layout.baselines, layout.group_columns)
+        for term, labels, run in zip(layout.design.categorical, layout.baselines, layout.level_runs)
         if len(term) == 1 and len(labels) and run.start - layout.listed.start in positions
     ]
     if baselines:

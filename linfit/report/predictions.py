@@ -16,7 +16,7 @@ from linfit.data.csv.parsing import CsvBlock
 from linfit.data.csv.records import SPACES, Records, split_cells
 from linfit.errors import DataError
 from linfit.notices import Notice, listing
-from linfit.predict.stream import Batch, Prediction, Score
+from linfit.predict.stream import PredictedRows, PredictionStream, Score
 from linfit.report.document import Document
 from linfit.report.render.delimited import inert, json_objects, lines, number_cells, quoted
 from linfit.report.table import Table
@@ -28,7 +28,7 @@ TABLE_ROWS = 1000
 class Writer:
     """Rows of every input, in the columns and the dialect of the first."""
 
-    def __init__(self, prediction: Prediction) -> None:
+    def __init__(self, prediction: PredictionStream) -> None:
         self.prediction, self.first = prediction, prediction.first
         file = self.first.file
         self.layout = file.layout if isinstance(file, CsvFile) else None
@@ -42,7 +42,7 @@ class Writer:
         if self.decimal == "," and len(columns) == 1:
             self.separator = ";"
 
-    def _cells(self, batch: Batch) -> list[Texts]:
+    def _cells(self, batch: PredictedRows) -> list[Texts]:
         """The text of the cells that pass through."""
         position = {column.name for column in batch.source.columns}
         lacking = [column.name for column in self.passed if column.name not in position]
@@ -75,7 +75,7 @@ class Writer:
             yield lines([*passed, *added], self.separator)
         yield from self.prediction.batches(self._csv_rows, passing=True)
 
-    def _csv_rows(self, batch: Batch) -> bytes:
+    def _csv_rows(self, batch: PredictedRows) -> bytes:
         if isinstance(batch.block, CsvBlock) and self._passes_whole(batch.source.file):
             raw, matched = batch.block.raw, batch.rows.matched
             text = _without_excess(raw.records, len(self.passed))
@@ -95,7 +95,7 @@ class Writer:
         """An array with one object for each row. Cells that pass through stay text."""
         keys = [*(column.name for column in self.passed), *self.prediction.added_names]
 
-        def render(batch: Batch) -> bytes:
+        def render(batch: PredictedRows) -> bytes:
             return json_objects(dict(zip(keys, [*self._cells(batch), *batch.added.values()])))
 
         joint = b"[\n"
@@ -104,7 +104,7 @@ class Writer:
             joint = b",\n"
         yield b"\n]\n" if joint == b",\n" else b"[]\n"
 
-    def _readable(self, batch: Batch) -> list[list[str]]:
+    def _readable(self, batch: PredictedRows) -> list[list[str]]:
         passed = (cells.to_pylist() for cells in self._cells(batch))
         rows = zip(*passed, *(values.tolist() for values in batch.added.values()))
         return [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]

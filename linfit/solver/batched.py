@@ -17,7 +17,7 @@ _FAR_OFF = 1e6  # standard deviations from 0, beyond which θ alone predicts wit
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchSolution:
     theta: Floats  # (n, groups)
     root: Floats  # (n, n, groups): R with RRᵀ = (XᵀX)⁻¹
     squared_error: Floats
@@ -28,7 +28,7 @@ class Batch:
 
 def solve_batch(
     products: Floats, origins: Floats, has_intercept: bool, ridge: float, standardize: bool
-) -> Batch:
+) -> BatchSolution:
     """From the products of the ones, the other columns of X and y, each less its origin."""
     weight, size = products[0, 0], len(products) - 2
     centred = products[1:, 1:] - products[0, 1:] * (products[1:, :1] / weight)
@@ -57,4 +57,4 @@ def solve_batch(
         theta = np.vstack([means[-1] - (means[:-1] * theta).sum(axis=0), theta])
         slopes, root = root, np.pad(root, ((1, 0), (1, 0), (0, 0)))
         root[0, 0], root[0, 1:] = weight**-0.5, -np.einsum("ig,ikg->kg", means[:-1], slopes)
-    return Batch(theta, root, error, paid, spreads[-1], is_sound)
+    return BatchSolution(theta, root, error, paid, spreads[-1], is_sound)

@@ -49,7 +49,7 @@ class _ConjugateDirections:
         move = np.zeros(len(residual))
         direction = downhill = preconditioner.gradient(residual)
         size = float(downhill @ downhill)
-        floor = 0.0 if problem.is_penalised else _ROUNDING_FLOOR * problem.spreads[-1]
+        floor = 0.0 if problem.is_penalised else _ROUNDING_FLOOR * problem.centred_squares[-1]
         floor = max(floor, _RESTART_GAIN * size)
         while size > floor:
             step = preconditioner.from_scaled(direction)

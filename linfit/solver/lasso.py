@@ -54,7 +54,7 @@ class LassoPath:
             means = DoubleDouble.of(products.high[0] / problem.weight)
             means += (products[0] - means * products[0, 0]).high / problem.weight
             products = products - products[0][:, None] * means
-        self._live = np.flatnonzero((problem.spreads[:-1] > 0) & (problem.l1 > 0))
+        self._live = np.flatnonzero((problem.centred_squares[:-1] > 0) & (problem.l1 > 0))
         # In these units every term has the same penalty, of 1.
         self._units = units = problem.l1[self._live]
         matrix = products.high[np.ix_(self._live, self._live)] + np.diag(

@@ -96,14 +96,14 @@ class Problem:
         return self.sums / self.weight
 
     @cached_property
-    def spreads(self) -> Floats:
+    def centred_squares(self) -> Floats:
         """(n + 1): each column's sum of squares, about its mean if there is an intercept."""
         return _about_mean(self.squares, self.sums, self.weight * self.has_intercept)
 
     @cached_property
     def deviations(self) -> Floats:
         """(n + 1): the spreads as root mean squares."""
-        return (self.spreads / self.weight) ** 0.5
+        return (self.centred_squares / self.weight) ** 0.5
 
     @cached_property
     def raw_variances(self) -> Floats:

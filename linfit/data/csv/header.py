@@ -55,7 +55,7 @@ def _first_table(rows: list[Row]) -> list[Row]:
     return rows
 
 
-class Opening:
+class FirstLines:
     """The opening of a file as one separator would have it."""
 
     def __init__(self, opening: bytes, separator: str) -> None:

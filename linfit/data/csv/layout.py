@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from charset_normalizer import from_bytes
 
 from linfit.data.columns import clean_name
-from linfit.data.csv.header import Opening, Row
+from linfit.data.csv.header import FirstLines, Row
 from linfit.data.csv.records import SPACES, UNCLOSED_QUOTE
 from linfit.errors import DataError
 from linfit.notices import Notice, count, excerpt, listing, note
@@ -78,7 +78,7 @@ def find_encoding(name: str, head: bytes, whole: bool) -> str:
 
 def _read_opening(
     name: str, head: bytes, options: ReadOptions, known: Collection[str]
-) -> tuple[int, Opening]:
+) -> tuple[int, FirstLines]:
     """Where the lines that need judging start, and those lines under their best separator."""
     start, declared = _preamble(head, options.skip_rows or 0)
     lines = head[start:].split(b"\n", _LINES_SEEN)[:_LINES_SEEN]
@@ -165,17 +165,17 @@ def _preamble(head: bytes, skip_rows: int) -> tuple[int, str | None]:
 
 def _best_reading(
     name: str, opening: bytes, separator: str | None, options: ReadOptions, known: Collection[str]
-) -> Opening:
+) -> FirstLines:
     if separator:
-        return Opening(opening, separator)
+        return FirstLines(opening, separator)
     present = [mark for mark in _SEPARATORS if mark.encode() in opening]
     if b"\t" in opening and SPACES not in present:
         present.append(SPACES)
-    readings = [reading for mark in present if (reading := Opening(opening, mark)).width > 1]
-    best = max(readings, key=Opening.merit, default=None)
+    readings = [reading for mark in present if (reading := FirstLines(opening, mark)).width > 1]
+    best = max(readings, key=FirstLines.merit, default=None)
     if best and best.separator == SPACES:
         best = _unless_names_were_split(name, best, readings, options)
-    whole = Opening(opening, ";" if b"," in opening else ",")
+    whole = FirstLines(opening, ";" if b"," in opening else ",")
     if (
         best is None
         or not whole.rows
@@ -195,11 +195,11 @@ def _best_reading(
 
 
 def _unless_names_were_split(
-    name: str, by_spaces: Opening, readings: list[Opening], options: ReadOptions
-) -> Opening:
+    name: str, by_spaces: FirstLines, readings: list[FirstLines], options: ReadOptions
+) -> FirstLines:
     """Spaces can win just by finding the numbers in names such as Route 66."""
     clean = [reading for reading in readings if reading is not by_spaces and reading.is_clean]
-    rival = max(clean, key=Opening.merit, default=by_spaces)
+    rival = max(clean, key=FirstLines.merit, default=by_spaces)
     if rival.separator != "," or rival.body[0] is not rival.rows[0]:
         return rival
     if options.decimal:  # with no header, only this can say whether the commas are decimal marks

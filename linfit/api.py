@@ -16,10 +16,12 @@ from linfit.data.formats import open_dataset, sources_of
 from linfit.data.source import Source
 from linfit.errors import UsageError
 from linfit.fitting import fit as fitting
+from linfit.fitting.plan import Plan
+from linfit.fitting.reading import read
 from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names
 from linfit.model import file
 from linfit.model.model import Data, Model, Path
-from linfit.notices import pass_on
+from linfit.notices import enforce, pass_on
 from linfit.options import FitOptions, ReadOptions, from_keywords, require
 lazy from linfit.accumulate.dask import connect
 lazy from linfit.comparing import methods
@@ -56,9 +58,19 @@ def fit(
     """
     options = from_keywords(FitOptions, {**keywords, "by": by}, GroupKeywords)
     with _runner(data, options.reading, keywords.get("scheduler")) as runner:
-        model = (fit_groups if options.model.by else fitting.fit)(runner, options)
+        model = _fitted(runner, Plan(options))
+    if options.strict:
+        enforce(model.notices, model)
     pass_on(model.notices)
     return model
+
+
+def _fitted(runner: Runner, plan: Plan) -> Model | GroupedModel:
+    if plan.options.model.by:
+        return fit_groups(runner, plan)
+    runner, stats = read(runner, plan)
+    model = fitting.fit(stats, plan, runner)
+    return replace(model, seconds={"read": runner.clock.reading, "solve": runner.clock.solving})
 
 
 def compare(
@@ -72,7 +84,9 @@ def compare(
     # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
     rules = [replace(given, no_scale=False), *(textbook or [given] * given.no_scale)]
     with _runner(data, options.reading, keywords.get("scheduler")) as runner:
-        result = methods.compare(runner, replace(options, solver=given), rules)
+        plan = Plan(replace(options, solver=given))
+        runner, stats = read(runner, plan)
+        result = methods.compare(stats, plan, runner, runner.clock, rules)
     pass_on(result.notices, options.strict)
     return result
 

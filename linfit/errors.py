@@ -31,6 +31,13 @@ class UsageError(LinfitError):
     exit_status = 2
 
 
+class NeedsRows(UsageError):
+    """Something was asked of saved sums that only the rows can answer."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} needs the rows, and the sums do not hold them. Fit the data files."
+
+
 class NoAnswer(LinfitError):
     """There is no trustworthy answer. `model` is the untrusted one, if there is any."""
 

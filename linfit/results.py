@@ -12,7 +12,9 @@ from linfit.data.levels import SPELLING
 from linfit.data.rows import Rows
 from linfit.design.layout import CodedMatrix, ColumnLayout
 from linfit.design.matrix import Encoder
+from linfit.design.spec import ModelSpec
 from linfit.inference.distributions import coefficient_table, f_p_value
+from linfit.inference.wald import ThetaCovariance
 from linfit.notices import Notice
 
 
@@ -142,23 +144,8 @@ class Input:
     signs: str | None = None  # of currency and percent. None is unknown
     first_year: int = POSIX_FIRST_YEAR
     zone: str | None = None  # in which a new time is, if it names none
+    mean: float | None = None  # unweighted
     checksum: str | None = None  # of its values, each paired with its row's target
-
-    @staticmethod
-    def of_numbers(name: str, column: Column | None, low: float, high: float) -> Input:
-        column = column or Column(name)  # the row's number is in no column
-        kind: Kind = "date" if column.kind == "date" else "number"
-        return Input(
-            name,
-            kind,
-            column.decimal,
-            column.date_format,
-            low,
-            high,
-            column.signs or "",
-            column.first_year,
-            column.zone,
-        )
 
     def as_column(self, title: str) -> Column:
         return Column(
@@ -173,6 +160,20 @@ class Input:
             signs=self.signs,
             signs_are_fixed=self.signs is not None,
         )
+
+
+def inputs_of(spec: ModelSpec, low: Floats, high: Floats, means: Floats) -> list[Input]:
+    """The arrays have an entry for each numeric column."""
+    inputs = []
+    for name, least, most, mean in zip(
+        spec.number_columns, low.tolist(), high.tolist(), means.tolist()
+    ):
+        own = spec.schema.by_name.get(name) or Column(name)  # the row's number is in no column
+        kind: Kind = "date" if own.kind == "date" else "number"
+        written = own.decimal, own.date_format, least, most, own.signs or "", own.first_year
+        inputs.append(Input(name, kind, *written, own.zone, mean))
+    labels = (name for name in spec.design.label_features if name not in spec.number_columns)
+    return [*inputs, *(Input(name, "text") for name in labels)]
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,8 @@ class Fit(Facts):
     coefficients: Floats = field(repr=False)  # θ
     std_errors: Floats | None = field(repr=False)  # its standard errors; NaN for a redundant term
     scaled_coefficients: Floats | None = field(default=None, repr=False)  # θ per standard deviation
+    # Only where it is not the recipe's own: with robust errors, redundant terms or very many.
+    stored_covariance: ThetaCovariance | None = field(default=None, repr=False)
     term_tests: dict[str, TermTest] | None = field(default=None, repr=False)
     worst_rows: list[Outlier] | None = field(default=None, repr=False)
 

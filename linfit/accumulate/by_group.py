@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.passes import Pass, Runner
-from linfit.arrays import Floats, Ints, Texts
+from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.rows import Rows
 from linfit.design.encoding import Numbering
 from linfit.design.expressions import evaluate
@@ -26,16 +26,21 @@ class GroupSums:
     """The last axis is the group."""
 
     keys: Texts
-    counts: Floats  # rows used, rows dropped, and Σ log w
+    counts: Floats  # rows used, rows dropped, Σ log w, and then the gaps in each column
     origins: Floats  # (d, groups): what each column was shifted by. It is the group's own
     products: Floats  # (d, d, groups), on and above the diagonal
     extremes: Floats  # each numeric column's least value, then its greatest negated
+
+    def __getitem__(self, groups: Ints) -> GroupSums:
+        arrays = self.counts, self.origins, self.products, self.extremes
+        return GroupSums(self.keys.take(groups), *(array[..., groups] for array in arrays))
 
 
 @dataclass(frozen=True)
 class _Rows:
     keys: Texts
     dropped: Texts  # the keys of those rows
+    gaps: Mask  # and their missing cells
     dense: Floats
     values: Floats
     weights: Floats | None
@@ -72,10 +77,13 @@ def _block(
     rows, gaps = screen.apply(read)
     keys, nothing = joint_labels(spec.by, rows), np.empty((0, len(rows)))
     dropped = joint_labels(spec.by, read).filter(gaps.rows) if gaps.dropped else keys[:0]
-    part = _Rows(keys, dropped, nothing, nothing, None)
+    lacking = (
+        np.zeros((len(gaps.counts), 0), bool) if gaps.cells is None else gaps.cells[:, gaps.rows]
+    )
+    part = _Rows(keys, dropped, lacking, nothing, nothing, None)
     if encoder:  # a value that is undefined spoils its own group's sums, and no other's
         weights = None if spec.design.weights is None else evaluate(spec.design.weights, rows)
-        part = _Rows(keys, dropped, encoder.encode(rows).dense[1:], rows.values, weights)
+        part = _Rows(keys, dropped, lacking, encoder.encode(rows).dense[1:], rows.values, weights)
     return Groups(ColumnStats.of(rows, gaps), part)
 
 
@@ -92,12 +100,14 @@ def _summed(parts: Sequence[_Rows], is_shifted: bool) -> GroupSums:
     codes, keys = number_labels(pa.concat_arrays(labels))
     *each, dropped = np.split(codes.astype(np.intp), np.cumsum([len(p.keys) for p in parts]))
     size, width = len(keys), len(parts[0].dense) + 1
-    counts, origins = np.zeros((3, size)), np.zeros((width, size))
+    counts, origins = np.zeros((3 + len(parts[0].gaps), size)), np.zeros((width, size))
     products, extremes = (
         np.zeros((width, width, size)),
         np.full((2, len(parts[0].values), size), np.inf),
     )
     counts[1] = np.bincount(dropped, minlength=size)
+    for own, lacking in zip(counts[3:], np.hstack([part.gaps for part in parts])):
+        own += np.bincount(dropped[lacking], minlength=size)
     for part, codes in zip(parts, each):  # a block at a time, which stays in the cache
         if is_shifted:  # any of the group's own values will do
             fresh = np.flatnonzero(counts[0].take(codes) == 0)

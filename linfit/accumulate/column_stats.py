@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from linfit.arrays import Floats, Ints, Mask
 from linfit.data.evidence import Findings
 from linfit.data.rows import Rows
+from linfit.design.matrix import ModelMatrix
 from linfit.design.screening import Gaps
 from linfit.notices import Notice, distinct
 
@@ -24,14 +26,18 @@ class Extremes:
     next: Floats
 
     @staticmethod
-    def of(values: Floats, least: Floats, is_code: Mask, sign: int) -> Extremes:
+    def of(values: Floats, least: Floats, sign: int) -> Extremes:
+        """`least` is that of the values times the sign."""
         counts, following = np.zeros(len(least), int), least.copy()
-        if is_code.any():
+        if (is_code := could_be_code(least, sign)).any():
             suspects = sign * values[is_code]
             is_least = suspects == least[is_code, None]
             counts[is_code] = np.count_nonzero(is_least, axis=1)
             following[is_code] = np.fmin.reduce(np.where(is_least, np.inf, suspects), axis=1)
         return Extremes(least, counts, following)
+
+    def __getitem__(self, index: Any) -> Extremes:
+        return Extremes(self.least[index], self.counts[index], self.next[index])
 
     @staticmethod
     def merge(parts: Sequence[Extremes]) -> Extremes:
@@ -77,9 +83,7 @@ class ColumnStats:
         values = rows.values
         low = np.fmin.reduce(values, axis=1, initial=np.inf)
         high = np.fmax.reduce(values, axis=1, initial=-np.inf)
-        is_low_code = (low == -1) | ((low <= -9) & ((low == np.trunc(low)) | _among(low, _NINES)))
-        bottom = Extremes.of(values, low, is_low_code, 1)
-        top = Extremes.of(values, -high, _among(high, _HIGH_CODES), -1)
+        bottom, top = Extremes.of(values, low, 1), Extremes.of(values, -high, -1)
         sums = values.sum(axis=1)
         return ColumnStats(
             len(rows),
@@ -109,5 +113,35 @@ class ColumnStats:
         )
 
 
-def _among(values: Floats, codes: Sequence[float]) -> Mask:
-    return np.asarray((values[:, None] == codes).any(axis=1))
+def could_be_code(least: Floats, sign: int) -> Mask:
+    """Which extremes are such as people write for missing, like -1, -999 or 9999."""
+    if sign < 0:
+        return np.asarray((-least[..., None] == _HIGH_CODES).any(axis=-1))
+    is_round = (least == np.trunc(least)) | (least[..., None] == _NINES).any(axis=-1)
+    return np.asarray((least == -1) | ((least <= -9) & is_round))
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """The extremes of X's own columns, which bound how far one row can sway the fit."""
+
+    low: Floats  # of each dense column: the ones, the terms and the target
+    high: Floats
+    levels: Floats  # the greatest size of each categorical term's entries
+    weight: float
+
+    @staticmethod
+    def of(matrix: ModelMatrix) -> Peaks:
+        low, high = np.minmax(matrix.dense, axis=1, initial=(np.inf, -np.inf))
+        values = (1 if own.values is None else own.values for own in matrix.categorical)
+        levels = np.array([np.abs(own).max(initial=0) for own in values], float)
+        return Peaks(low, high, levels, float(np.max(matrix.weight, initial=0)))
+
+    @staticmethod
+    def merge(parts: Sequence[Peaks]) -> Peaks:
+        return Peaks(
+            np.min([part.low for part in parts], axis=0),
+            np.max([part.high for part in parts], axis=0),
+            np.max([part.levels for part in parts], axis=0),
+            max(part.weight for part in parts),
+        )

@@ -57,6 +57,16 @@ class CrossProducts:
             levels=[replace(levels, sums=levels.sums[:, columns]) for levels in self.levels],
         )
 
+    def rounded(self) -> CrossProducts:
+        """In doubles alone."""
+        return replace(
+            self,
+            dense=None if self.dense is None else self.dense[:1],
+            levels=[Levels(own.labels, own.sums[:1], own.squares[:1]) for own in self.levels],
+            crosses={key: replace(own, sums=own.sums[:1]) for key, own in self.crosses.items()},
+            exact=False,
+        )
+
     def sizes(self) -> tuple[int, int]:
         """The bytes that merging adds up, and those that it must sort through."""
         levels = sum(part.sums.nbytes + 16 * len(part.labels) for part in self.levels)
@@ -118,7 +128,9 @@ def cross_products(matrix: ModelMatrix, exact: bool, hold_rows: bool = False) ->
 
 def merge(parts: Sequence[CrossProducts]) -> CrossProducts:
     """One summary of all the rows, in which no label repeats."""
-    exact, terms = parts[0].exact, zip(*(part.levels for part in parts))
+    if not (exact := all(part.exact for part in parts)):
+        parts = [part.rounded() if part.exact else part for part in parts]
+    terms = zip(*(part.levels for part in parts))
     is_large = sum(len(levels.labels) for part in parts for levels in part.levels) > _MANY_LABELS
     unify = partial(_unify, exact=exact)
     unified = list(in_parallel(unify, terms) if is_large else map(unify, terms))

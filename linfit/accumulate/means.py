@@ -7,14 +7,15 @@ place, in the sums themselves. Only a feature that is also in a curve or a produ
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
 from linfit.accumulate.column_stats import ColumnStats
-from linfit.accumulate.cross_products import CrossProducts
 from linfit.accumulate.passes import Pass, Runner
 from linfit.accumulate.stats import SufficientStats
+from linfit.accumulate.transform import combined
 from linfit.arrays import Floats, Mask
 from linfit.data.rows import Rows
 from linfit.design.centring import is_linear
@@ -22,7 +23,6 @@ from linfit.design.encoding import BlockEncoder, Numbering
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import Variable, columns_of
 from linfit.errors import DataError
-from linfit.linalg.double_double import DoubleDouble
 
 
 def filled_with(spec: ModelSpec, means: Floats) -> ModelSpec:
@@ -42,10 +42,9 @@ def to_flag(spec: ModelSpec, has_gaps: Mask) -> list[int] | None:
     return None if set(curved) & {spec.number_columns[j] for j in flagged} else flagged
 
 
-def with_true_means(
-    spec: ModelSpec, stats: SufficientStats, flagged: Sequence[int]
-) -> tuple[ModelSpec, SufficientStats | None]:
+def with_true_means(stats: SufficientStats) -> tuple[ModelSpec, SufficientStats | None]:
     """The statistics are None if a feature that was not flagged proved to have gaps."""
+    spec, flagged = stats.spec, stats.how.flagged
     columns, names = stats.columns, spec.number_columns
     guesses = np.array([spec.design.fills.get(name, 0.0) for name in names])
     gaps = columns.gaps[: len(names)] * np.isin(names, list(spec.design.fills))
@@ -54,27 +53,14 @@ def with_true_means(
     spec = filled_with(spec, means)
     if np.delete(gaps, list(flagged)).any():
         return spec, None
-    positions = [1 + spec.design.dense.index((Variable(names[j]),)) for j in flagged]
-    moves = (means - guesses)[list(flagged)]
-    folds = (
-        tuple(_moved(fold, positions, moves) for fold in stats.folds) if flagged else stats.folds
-    )
-    return spec, replace(stats, design=spec.design, folds=folds)
-
-
-def _moved(products: CrossProducts, positions: Sequence[int], moves: Floats) -> CrossProducts:
-    def along(parts: Floats) -> Floats:
-        """Add the flags, which are the last rows, to their features."""
-        whole, size = DoubleDouble.of_parts(parts), parts.shape[1] - len(moves)
-        result = parts[:, :size].copy()
-        result[:, positions] = (whole[positions] + whole[size:] * moves[:, None]).parts[
-            : len(parts)
-        ]
-        return result
-
-    assert products.dense is not None
-    levels = [replace(own, sums=along(own.sums)) for own in products.levels]
-    return replace(products, dense=along(along(products.dense).swapaxes(1, 2)), levels=levels)
+    size = len(spec.design.dense) + 2  # the flags follow the ones, the terms and the target
+    moved = [{place: Fraction(1)} for place in range(size)]
+    for flag, j in enumerate(flagged, size):
+        moved[1 + spec.design.dense.index((Variable(names[j]),))][flag] = Fraction(
+            means[j] - guesses[j]
+        )
+    folds = tuple(combined(fold, moved) for fold in stats.folds)
+    return spec, replace(stats, spec=spec, how=replace(stats.how, flagged=()), folds=folds)
 
 
 def feature_means(runner: Runner, spec: ModelSpec) -> Floats:

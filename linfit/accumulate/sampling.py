@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
 from linfit.arrays import Hashes, Ints
 from linfit.data.rows import Rows
@@ -29,10 +31,16 @@ def fold_of(numbers: Ints, folds: int) -> Ints:
 def value_keys(block: EncodedBlock) -> Hashes:
     """A hash of each row. Only leading bits count, since order sways a filled mean's last ones."""
     bits = (block.rows.values + 0.0).view(np.uint64) >> np.uint64(28)
-    keys = np.einsum("j,jm->m", scramble(np.arange(len(bits), dtype=np.uint64)), bits)
-    for category in block.matrix.categorical:
-        keys = scramble(keys) + hashed(category.labels)
+    # Each column is marked by its name and not by its place, so that their order cannot matter.
+    keys = np.einsum("j,jm->m", _marks(tuple(block.rows.index)), bits)
+    for mark, name in zip(_marks(tuple(block.categories)), block.categories):
+        keys += scramble(hashed(block.rows.labels[name]) + mark)
     return scramble(keys)
+
+
+@cache
+def _marks(names: tuple[str, ...]) -> Hashes:
+    return hashed(pa.array(names, pa.string()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +67,7 @@ class Dealing:
         return self.assigned[block.numbers]
 
     def settled(self, folds: int, keys: Hashes, rows: int) -> Dealing:
-        """Itself, if it is fair to rows with these keys.
+        """A dealing that is fair to rows with these keys. Returns self if it is one already.
 
         A hash puts all copies of a row in one fold, and few rows in uneven ones. Rows are then
         dealt in the order of their keys, which spreads copies and is still free of the file's.
@@ -72,7 +80,7 @@ class Dealing:
         if len(keys) < rows:
             return Dealing(folds)
         assigned = np.empty(rows, np.int32)
-        assigned[np.argsort(keys)] = np.arange(rows) % folds
+        assigned[np.argsort(keys)] = (np.arange(rows) + int(keys.sum() % np.uint64(folds))) % folds
         return Dealing(folds, assigned=assigned)
 
 

@@ -7,15 +7,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.column_stats import ColumnStats, Peaks
 from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Runner
 from linfit.accumulate.sampling import KEPT_KEYS, Dealing, checksums, value_keys
 from linfit.arrays import Hashes
 from linfit.data.rows import Rows
+from linfit.design.centring import Shifts
 from linfit.design.encoding import BlockEncoder, EncodedBlock, Numbering
 from linfit.design.spec import ModelSpec
-from linfit.design.terms import Design
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,26 @@ class Accumulation:
 
     exact: bool = True  # in extended precision
     hold_rows: bool = False  # keep the dense columns themselves, in place of their products
-    linear_shifts: bool = False  # leave powers and products unshifted
+    shifts: Shifts = "all"
     flagged: Sequence[int] = ()  # numeric columns whose gaps get a column of ones: see means.py
     dealing: Dealing = field(default_factory=Dealing)
 
 
 @dataclass(frozen=True)
 class SufficientStats:
-    design: Design  # with the centres by which its columns were shifted
+    """Nothing that follows the reading needs to know where these came from."""
+
+    spec: ModelSpec  # its design has the centres by which the columns were shifted
+    how: Accumulation
     folds: tuple[CrossProducts, ...]
     columns: ColumnStats
+    peaks: Peaks
     checksums: Hashes
     keys: Hashes  # of the rows' values, if folds go by those
     seconds: float = 0.0  # spent on the products, summed over threads
 
     @staticmethod
-    def of(block: EncodedBlock, design: Design, how: Accumulation) -> SufficientStats:
+    def of(block: EncodedBlock, spec: ModelSpec, how: Accumulation) -> SufficientStats:
         matrix = block.matrix
         if how.flagged:
             flags = np.zeros((len(how.flagged), len(matrix)))
@@ -57,20 +61,24 @@ class SufficientStats:
             folds = tuple(cross_products(x, how.exact, how.hold_rows) for x in matrices)
         seconds = time.perf_counter() - start
         columns = ColumnStats.of(block.rows, block.gaps)
-        sums = checksums(block.rows, design.response_columns)
-        return SufficientStats(design, folds, columns, sums, keys, seconds)
+        sums = checksums(block.rows, spec.design.response_columns)
+        return SufficientStats(
+            spec, how, folds, columns, Peaks.of(block.matrix), sums, keys, seconds
+        )
 
     @staticmethod
     def merge(parts: Sequence[SufficientStats]) -> SufficientStats:
-        design = parts[0].design
-        if not all(part.design.matches(design) for part in parts):
+        spec, how = parts[0].spec, parts[0].how
+        if not all(part.spec.design.matches(spec.design) for part in parts):
             raise ValueError("statistics of different terms or centres cannot be merged")
         with np.errstate(all="ignore"):
             folds = tuple(map(merge, zip(*(part.folds for part in parts), strict=True)))
         return SufficientStats(
-            design=design,
+            spec=spec,
+            how=replace(how, exact=all(part.how.exact for part in parts)),
             folds=folds,
             columns=ColumnStats.merge([part.columns for part in parts]),
+            peaks=Peaks.merge([part.peaks for part in parts]),
             checksums=np.array([part.checksums for part in parts]).sum(axis=0, dtype=np.uint64),
             keys=np.concatenate([part.keys for part in parts])[:KEPT_KEYS],
             seconds=sum(part.seconds for part in parts),
@@ -88,14 +96,14 @@ class SufficientStats:
 def accumulate(runner: Runner, spec: ModelSpec, how: Accumulation) -> SufficientStats:
     encoder = BlockEncoder(spec)
     is_numbered = how.dealing.needs_numbers or spec.row_feature
-    job = partial(_block_stats, encoder, spec.design, how)
     count = encoder.usable if is_numbered else None
+    job = partial(_block_stats, encoder, spec, how)
     return runner.run(
         Pass(spec.selection, job, SufficientStats.merge, count, SufficientStats.sizes)
     )
 
 
 def _block_stats(
-    encoder: BlockEncoder, design: Design, how: Accumulation, rows: Rows, numbering: Numbering
+    encoder: BlockEncoder, spec: ModelSpec, how: Accumulation, rows: Rows, numbering: Numbering
 ) -> SufficientStats:
-    return SufficientStats.of(encoder.encode(rows, numbering), design, how)
+    return SufficientStats.of(encoder.encode(rows, numbering), spec, how)

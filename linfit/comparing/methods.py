@@ -7,19 +7,20 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from linfit.accumulate.passes import Runner
+from linfit.accumulate.passes import Clock, Runner
+from linfit.accumulate.stats import SufficientStats
 from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
 from linfit.diagnostics.convergence import why_diverged, why_not_converged
-from linfit.diagnostics.data import data_notices
+from linfit.diagnostics.data import reading_notices
+from linfit.fitting.fit import describe, solve_precisely
 from linfit.fitting.landscape import journey_of, landscape_of
 from linfit.fitting.plan import Method, Plan
-from linfit.fitting.reading import read
-from linfit.fitting.solving import Solved, solve
-from linfit.fitting.summary import solver_notices
+from linfit.fitting.regression import Regression
+from linfit.fitting.solving import Solved, with_asked_baselines
 from linfit.fitting.tuning import tune
 from linfit.notices import Notice, count
-from linfit.options import FitOptions, SolverOptions
+from linfit.options import SolverOptions
 from linfit.results import Journey, Landscape
 from linfit.solver.error_estimate import scaled_error
 from linfit.solver.problem import Problem, Solution, Status
@@ -80,14 +81,18 @@ def digits_of_agreement(problem: Problem, reference: Solution, solution: Solutio
     return round(float(-np.log10(np.clip(distance, 1e-16, 1.0))), 1) + 0.0
 
 
-def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions]) -> Comparison:
+def compare(
+    stats: SufficientStats,
+    plan: Plan,
+    runner: Runner | None,
+    clock: Clock,
+    rules: Sequence[SolverOptions],
+) -> Comparison:
     """The normal equation, and descent by each rule.
 
     Each method is charged for what it would need alone: products, assembly and solving.
     """
-    plan, clock = Plan(options), runner.clock
-    runner, regression = read(runner, plan)
-    tuned = tune(runner, regression, plan)
+    options, tuned = plan.options, tune(Regression.of(stats), plan)
     regression, penalty = tuned.regression, tuned.penalty
     layout, forming = regression.layout, min(regression.stats.seconds / cores(), clock.reading)
     start, exact = clock.solving, None
@@ -95,7 +100,8 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
         why = f"It would not fit: {route}."
         runs = [Run(method="normal", status="skipped", layout=layout, problem=why)]
     else:
-        exact = solve(runner, regression, route, penalty)
+        exact = with_asked_baselines(solve_precisely(regression, route, penalty, runner), plan)
+        regression, layout = exact.regression, exact.regression.layout
         runs = [_run(exact, options.solver, forming + clock.solving - start, None)]
     diagnosis = clock.solving - start
     for rule in rules:
@@ -104,19 +110,16 @@ def compare(runner: Runner, options: FitOptions, rules: Sequence[SolverOptions])
         if exact and route.full:  # they share the factorisation
             solved = replace(exact, route=route, solution=route.solver.solve(exact.problem))
         else:
-            solved = solve(runner, exact.regression if exact else regression, route, penalty)
+            solved = solve_precisely(regression, route, penalty, runner)
         runs.append(_run(solved, rule, forming + clock.solving - start, exact))
         regression = solved.regression
 
     is_singular = exact and exact.solution.factor and not exact.solution.factor.kept.all()
+    model = describe(exact or solved, tuned, Plan(replace(options, plot=False)), runner)
     return Comparison(
         methods=runs,
         verdict=_verdict(runs, solved.route.full, bool(is_singular) and not penalty.is_penalised),
-        notices=[
-            *data_notices(regression.spec, regression.stats, regression.layout),
-            *solver_notices(exact or solved),
-            *tuned.notices,
-        ],
+        notices=[*reading_notices(stats.spec, stats.columns), *model.notices],
         seconds={"read": clock.reading - forming, "diagnosis": diagnosis},
         rows_used=regression.stats.total.rows,
         landscape=landscape_of(solved, not options.solver.no_scale) if options.plot else None,

@@ -61,11 +61,11 @@ def _test(models: Mapping[str, Model], first: str, second: str) -> NestedTest | 
         errors = [(m.sigma or 0) ** 2 * (m.rows_used - (m.rank or 0)) for m in (small, large)]
         f = max(errors[0] - errors[1], 0) / df / large.sigma**2
     else:
-        layout, spread = large.recipe.layout, large.spread
+        layout, covariance = large.recipe.layout, large.theta_covariance
         columns = columns_of_terms(layout, extra) - layout.listed.start
-        is_listed = spread and (columns < len(large.coefficients)).all()
+        is_listed = covariance and (columns < len(large.coefficients)).all()
         statistic, tested = (
-            wald(large.coefficients, spread, columns) if spread and is_listed else (0, 0)
+            wald(large.coefficients, covariance, columns) if covariance and is_listed else (0, 0)
         )
         if tested != df or math.isnan(f := statistic / df):
             return untested(f"the robust errors of {names[1]} do not cover what it adds")

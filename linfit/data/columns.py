@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Literal
 from unicodedata import normalize
 
@@ -35,6 +36,25 @@ class Column:
     plain: bool = field(default=False, compare=False)  # numbers that a CSV parser reads unaided
     signs_are_fixed: bool = field(default=False, compare=False)  # by a model's training data
     is_presumed: bool = field(default=False, compare=False)  # no value proves the decimal mark
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What is known of a table apart from its rows."""
+
+    name: str
+    columns: list[Column]
+    has_header: bool
+    inputs: int  # how many files or frames it has
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def positions(self) -> list[str] | None:
+        """The columns' names, if the table has no header to find them by."""
+        return None if self.has_header else [column.name for column in self.columns]
 
 
 def clean_name(name: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from linfit.data.columns import Column, Stored, name_columns
+from linfit.data.columns import Column, Schema, Stored, name_columns
 from linfit.data.conversion import Converter
 from linfit.data.evidence import Evidence, Findings
 from linfit.data.kinds import Seen, may_be_label, with_kind, with_roles, with_spellings
@@ -93,6 +93,10 @@ class Dataset:
             raise DataError(f"{self.name} has a header but no data rows.")
         self._sampled = list(self._openings)
         self.columns = self._judged(name_columns(self._files[0].titles))
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(self.name, self.columns, self.has_header, len(self.sources))
 
     def _file(self, number: int) -> File:
         if number not in self._files:

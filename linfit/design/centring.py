@@ -9,13 +9,16 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import product
+from typing import Literal
 
 import numpy as np
 
 from linfit.arrays import Floats
 from linfit.design.expressions import Expression
-from linfit.design.terms import Design, Term, Variable, numeric_part
+from linfit.design.terms import Design, Term, Variable, categories, numeric_part
 from linfit.linalg.double_double import power_above
+
+type Shifts = Literal["all", "dense", "linear"]  # which terms may be shifted
 
 
 def round_centres(mean: Floats, deviation: Floats) -> Floats:
@@ -38,7 +41,7 @@ def opening_centres(values: Floats) -> tuple[Floats, Floats]:
     return centre, np.where(exact, centre, 0.0)
 
 
-def shiftable(design: Design, linear_only: bool) -> list[bool]:
+def shiftable(design: Design, shifts: Shifts) -> list[bool]:
     """A term may be shifted only if every term in its expansion is in the model too."""
     present = set(map(frozenset, design.terms))
 
@@ -49,7 +52,8 @@ def shiftable(design: Design, linear_only: bool) -> list[bool]:
     return [
         design.has_intercept
         if is_linear(term)
-        else not linear_only and is_complete(frozenset(term))
+        else (shifts == "all" or (shifts == "dense" and not categories(term)))
+        and is_complete(frozenset(term))
         for term in design.terms
     ]
 

@@ -1,6 +1,6 @@
 """The steps that every pass over the data begins with: screen a block's rows, and encode them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ class EncodedBlock:
     numbers: Ints  # of each row in the whole input
     matrix: ModelMatrix
     gaps: Gaps
+    categories: Sequence[str] = ()  # the columns of labels that X depends on
 
 
 class BlockEncoder:
@@ -40,4 +41,10 @@ class BlockEncoder:
 
     def encode(self, rows: Rows, numbering: Numbering) -> EncodedBlock:
         rows, gaps, numbers = self.usable(rows, numbering)
-        return EncodedBlock(rows, numbers, self._encoder.encode_complete(rows), gaps)
+        return EncodedBlock(
+            rows,
+            numbers,
+            self._encoder.encode_complete(rows),
+            gaps,
+            self._encoder.design.label_features,
+        )

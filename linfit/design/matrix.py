@@ -119,7 +119,10 @@ def _power(values: Floats, power: int) -> Floats:
 
 
 def joint_labels(columns: Sequence[str], rows: Rows) -> Texts:
-    labels = [rows.labels[name] for name in columns]
+    return join_labels([rows.labels[name] for name in columns])
+
+
+def join_labels(labels: Sequence[Texts]) -> Texts:
     return labels[0] if len(labels) == 1 else pc.binary_join_element_wise(*labels, JOINT)
 
 

@@ -15,6 +15,7 @@ from linfit.errors import DataError
 class Gaps(NamedTuple):
     dropped: int  # rows
     counts: Ints  # of missing values, in each of the spec's `gap_columns`
+    cells: Mask | None = None  # where those are, if there are any
     rows: Mask | None = None  # those that were dropped
     filled: Mask | None = None  # the cells, in the rows that are left
     weightless: int = 0  # rows of weight 0
@@ -56,7 +57,14 @@ class Screen:
         filled = None
         if counts[~self.required].any():
             filled, rows = np.isnan(rows.values), rows.filled(self.fills)
-        return rows, Gaps(int(dropped.sum()), counts, dropped, filled, int((~present).sum()))
+        return rows, Gaps(
+            int(dropped.sum()),
+            counts,
+            gaps if counts.any() else None,
+            dropped,
+            filled,
+            int((~present).sum()),
+        )
 
     def _refuse(self, gaps: Mask, rows: Rows) -> None:
         if self.policy == "error":

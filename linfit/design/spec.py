@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from linfit.data.columns import Column, Names, unique_names
+from linfit.data.columns import Column, Names, Schema, unique_names
 from linfit.data.dataset import Dataset
 from linfit.data.dates import is_clock
 from linfit.data.rows import Selection
@@ -31,6 +31,9 @@ _PRECISION = re.compile(
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """How a table's rows become a regression."""
+
+    schema: Schema
     design: Design
     selection: Selection
     clusters: Sequence[str]
@@ -72,16 +75,24 @@ class ModelSpec:
         return gaps
 
 
-def specify(dataset: Dataset, options: FitOptions) -> ModelSpec:
-    return _Chooser(dataset, options).spec()
+def specify(schema: Schema, options: FitOptions) -> ModelSpec:
+    """Its selection watches every column whose kind has decided anything."""
+    return _Chooser(schema, options).spec()
+
+
+def specify_for(dataset: Dataset, options: FitOptions) -> ModelSpec:
+    """Its selection watches only those whose kind is still a guess."""
+    spec = specify(dataset.schema, options)
+    watched = dataset.guesses(set(spec.selection.watched))
+    return replace(spec, selection=replace(spec.selection, watched=watched))
 
 
 class _Chooser:
-    def __init__(self, dataset: Dataset, given: FitOptions) -> None:
+    def __init__(self, schema: Schema, given: FitOptions) -> None:
         options = self.options = given.model
-        self.dataset, self.given = dataset, given
-        self.names = Names(dataset.columns)
-        self.by_name = {column.name: column for column in dataset.columns}
+        self.schema, self.given = schema, given
+        self.names = Names(schema.columns)
+        self.by_name = schema.by_name
         self.features = self.names.find_all(options.features)
         self.dropped = {column.name for column in self.names.find_all(options.drop)}
         self.categorical = {column.name for column in self.names.find_all(options.categorical)}
@@ -130,13 +141,14 @@ class _Chooser:
         labels = list(dict.fromkeys([*design.label_features, *clusters, *self.by]))
         for name in self.baselines.keys() - set(design.label_features):
             raise UsageError(f"--baseline: {name} is not a category in the model.")
-        where = parse_condition(options.where, self.dataset.columns)
+        where = parse_condition(options.where, self.schema.columns)
         return ModelSpec(
+            schema=self.schema,
             design=design,
             selection=Selection(
                 numbers,
                 labels,
-                self.dataset.guesses(self.judged),
+                sorted(self.judged),
                 where,
                 counter=self.counter if len(design.features) > 1 else None,
                 needs_same_columns=self.took_defaults or self.guessed is not None,
@@ -186,7 +198,7 @@ class _Chooser:
             *self.absorbed,
             *(column.name for column in self.features),
         }
-        free = [column for column in self.dataset.columns if column.name not in taken]
+        free = [column for column in self.schema.columns if column.name not in taken]
         roles = dict.fromkeys(self.clusters, "--cluster") | dict.fromkeys(
             columns_in(weights), "--weights"
         )
@@ -200,18 +212,18 @@ class _Chooser:
                 )
             self.judged.update(column.name for column in free[-1:])
         if not free:
-            raise Misread(f"No column of {self.dataset.name} is left to be the target. Use -y.")
+            raise Misread(f"No column of {self.schema.name} is left to be the target. Use -y.")
         if free[-1].role == "code":
             self.coded.add(free[-1].name)
-        if len(self.dataset.columns) > 1:
+        if len(self.schema.columns) > 1:
             message = f"The target is {free[-1].name}, the last column. Choose another with -y."
             self.notices.append(note("target-guessed", message))
         self.guessed = free[-1].name
         return self.guessed
 
     def listed_terms(self, target: Expression, weights: Expression | None) -> list[Term]:
-        if len(self.dataset.columns) == 1 and not self.features:
-            self.row_feature = unique_names([self.dataset.columns[0].name, "row"])[1]
+        if len(self.schema.columns) == 1 and not self.features:
+            self.row_feature = unique_names([self.schema.columns[0].name, "row"])[1]
             message = f"There is one column, so it is fitted against {self.row_feature}, from 1."
             self.notices.append(note("row-feature", message))
             features = [Column(self.row_feature, "number")]
@@ -222,7 +234,7 @@ class _Chooser:
             features = self.defaults(target, weights)
         if not features and not self.absorbed:
             reasons = "".join(f" {n.message}" for n in self.notices if n.code == "column-skipped")
-            raise Misread(f"{self.dataset.name} has no usable feature besides the target.{reasons}")
+            raise Misread(f"{self.schema.name} has no usable feature besides the target.{reasons}")
         terms: list[Term] = [()]
         if (degree := self.options.degree) == "auto":  # the highest to try
             numeric = sum(not self.is_named_category(column) for column in features)
@@ -242,7 +254,7 @@ class _Chooser:
         )
         skipped: dict[str, list[str]] = {}
         usable = []
-        for position, column in enumerate(self.dataset.columns):
+        for position, column in enumerate(self.schema.columns):
             if column.name in taken:
                 continue
             reason = _WEIGHS if column.name in weighing else self.reason_to_skip(position, column)
@@ -250,9 +262,9 @@ class _Chooser:
                 skipped.setdefault(reason, []).append(column.name)
             else:
                 usable.append(column)
-        self.took_defaults, first = True, self.dataset.columns[0]
+        self.took_defaults, first = True, self.schema.columns[0]
         self.counter = first.name if first in usable and first.kind == "number" else None
-        self.judged.update(c.name for c in self.dataset.columns if c.name not in taken)
+        self.judged.update(c.name for c in self.schema.columns if c.name not in taken)
         self.judged -= self.categorical
         if codes := [c.name for c in usable if c.role == "code" and c.name not in self.categorical]:
             self.coded.update(codes)
@@ -270,7 +282,7 @@ class _Chooser:
             return self.passed_over[column.name]
         if column.kind == "empty":
             return _EMPTY
-        is_unnamed = self.dataset.has_header and column.title in ("", "Unnamed: 0")
+        is_unnamed = self.schema.has_header and column.title in ("", "Unnamed: 0")
         is_label = position == 0 and (is_unnamed or column.role == "row label")
         is_odd_id = column.name.lower() == "id" and column.kind != "text" and not column.role
         if is_label or is_odd_id or _LABEL_NAMES.fullmatch(column.name):
@@ -281,10 +293,10 @@ class _Chooser:
         return None
 
     def check(self, numbers: list[str], labels: list[str]) -> None:
-        titles = Counter(column.title for column in self.dataset.columns if column.title)
+        titles = Counter(column.title for column in self.schema.columns if column.title)
         if self.guessed and (uses := titles[title := self.by_name[self.guessed].title]) > 1:
             raise DataError(
-                f"{self.dataset.name}: {uses} columns in the header line are named "
+                f"{self.schema.name}: {uses} columns in the header line are named "
                 f"{excerpt(title)}, and the last is the target. Rename one, or give -y a position."
             )
         if renamed := [n for n in (*numbers, *labels) if self.by_name[n].title not in ("", n)]:
@@ -303,7 +315,7 @@ class _Chooser:
             self.notices.append(note("date-column", message))
 
     def not_numeric(self, name: str) -> str:
-        numeric = [c.name for c in self.dataset.columns if c.kind == "number"]
+        numeric = [c.name for c in self.schema.columns if c.kind == "number"]
         problem = f"Column {name} holds text, where numbers are needed."
         if name == self.guessed:
             problem = f"The default target is the last column, {name}, but it holds text. Use -y."

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.column_stats import ColumnStats, Extremes
 from linfit.accumulate.stats import SufficientStats
-from linfit.arrays import Ints, Texts
+from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.texts import end_to_end
 from linfit.design.centring import is_linear
 from linfit.design.condition import condition_notices
-from linfit.design.expressions import Expression
 from linfit.design.labels import is_missing_label, number_labels
 from linfit.design.layout import ColumnLayout
 from linfit.design.spec import ModelSpec
@@ -19,25 +18,30 @@ from linfit.design.terms import term_name
 from linfit.notices import Notice, count, listing, note, option, warning
 
 _WARN_ABOVE_SHARE_DROPPED = 0.05
+_TOTAL_ROUNDING, _TOTAL_ROWS = 1e-5, 5  # among fewer rows, one may equal the rest by chance
 
 
-def data_notices(spec: ModelSpec, stats: SufficientStats, layout: ColumnLayout) -> list[Notice]:
-    return [
-        *reading_notices(spec, stats.columns),
-        *_hidden_total(spec, stats),
-        *_levels(spec, stats, layout),
-    ]
+def reading_notices(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
+    """On the input as a whole, whatever groups it is then fitted in."""
+    yield from stats.notices
+    yield from spec.notices
+    yield from condition_notices(spec.selection.where, stats.findings)
+    yield from _row_counter(spec, stats)
+    if stats.weightless:
+        yield note("rows-excluded", f"Left out {count(stats.weightless, 'row')} of weight 0.")
 
 
-def reading_notices(spec: ModelSpec, stats: ColumnStats) -> list[Notice]:
-    return [
-        *stats.notices,
-        *spec.notices,
-        *condition_notices(spec.selection.where, stats.findings),
-        *_row_counter(spec, stats),
-        *_gaps(spec, stats),
-        *_missing_codes(spec, stats),
-    ]
+def row_notices(stats: SufficientStats, layout: ColumnLayout) -> Iterator[Notice]:
+    """On the rows of one fit."""
+    spec, columns, products = stats.spec, stats.columns, stats.total.dense
+    yield from gap_notices(spec, columns.used, columns.dropped, columns.gaps)
+    yield from code_notices(spec, columns.bottom, columns.top)
+    if products is not None:
+        origins = np.array([0, *(t[0].centre for t in (*spec.design.dense, (spec.design.target,)))])
+        yield from total_notices(
+            spec, columns.high, products[0, 0], products[0].diagonal(), origins
+        )
+    yield from _levels(spec, stats, layout)
 
 
 def _row_counter(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
@@ -51,16 +55,16 @@ def _by_column(names: list[str], counts: Ints) -> str:
     return listing([f"{names[j]} ({counts[j]:,})" for j in worst], 6)
 
 
-def _gaps(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
+def gap_notices(spec: ModelSpec, used: int, dropped: int, gaps: Ints) -> Iterator[Notice]:
     names = spec.gap_columns
     is_number = np.arange(len(names)) < len(spec.number_columns)
     filled = np.array([name in spec.design.fills for name in names], bool) & is_number
-    if stats.dropped:
-        share = stats.dropped / (stats.dropped + stats.used)
-        lacking = stats.gaps * ~filled
+    if dropped:
+        share = dropped / (dropped + used)
+        lacking = gaps * ~filled
         worst = names[lacking.argmax()]
         message = (
-            f"Dropped {count(stats.dropped, 'row')} ({share:.1%}) with missing values: "
+            f"Dropped {count(dropped, 'row')} ({share:.1%}) with missing values: "
             f"{_by_column(names, lacking)}."
         )
         features = spec.design.features
@@ -69,26 +73,30 @@ def _gaps(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
             fixes += [option("--drop", worst)] if len(features) > 1 else []
             message += f" To keep more, use {' or '.join(fixes)}." if fixes else ""
         yield (warning if share > _WARN_ABOVE_SHARE_DROPPED else note)("rows-dropped", message)
-    if stats.weightless:
-        yield note("rows-excluded", f"Left out {count(stats.weightless, 'row')} of weight 0.")
-    if (stats.gaps * filled).any():
-        columns = _by_column(names, stats.gaps * filled)
-        is_mostly = 2 * int((stats.gaps * filled).max()) > stats.used
+    if (gaps * filled).any():
+        columns = _by_column(names, gaps * filled)
+        is_mostly = 2 * int((gaps * filled).max()) > used
         message = f"Filled missing values with the column's mean: {columns}."
         yield (warning if is_mostly else note)(
             "values-filled", message + " That is most of the rows." * is_mostly
         )
 
 
-def _missing_codes(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
-    for sign, near, far in (1, stats.bottom, stats.top), (-1, stats.top, stats.bottom):
+def stands_apart(near: Extremes, far: Extremes, sign: int) -> Mask:
+    """Which columns have an extreme that recurs apart from the rest, as a code for missing does."""
+    with np.errstate(invalid="ignore"):
         gap, span = near.next - near.least, -far.least - near.next
-        only_negative = (sign > 0) & (near.next >= 0) & (near.least != far.least)
-        is_apart = (gap > 2 * span) | (only_negative & (near.least <= -99) & (gap > span / 20))
-        # A measurement: a scale of a few whole steps may well start at -1.
-        is_measured = (span > 10) | (span != np.trunc(span)) | (gap != np.trunc(gap))
-        is_apart = np.where(near.least == -1, only_negative & is_measured, is_apart)
-        suspect = (near.counts > 1) & (span > 0) & np.isfinite(span) & is_apart
+    only_negative = (sign > 0) & (near.next >= 0) & (near.least != far.least)
+    is_apart = (gap > 2 * span) | (only_negative & (near.least <= -99) & (gap > span / 20))
+    # A scale of a few whole steps may well start at -1, and a measurement may not.
+    is_measured = (span > 10) | (span != np.trunc(span)) | (gap != np.trunc(gap))
+    is_apart = np.where(near.least == -1, only_negative & is_measured, is_apart)
+    return np.asarray((near.counts > 1) & (span > 0) & np.isfinite(span) & is_apart)
+
+
+def code_notices(spec: ModelSpec, bottom: Extremes, top: Extremes) -> Iterator[Notice]:
+    for sign, near, far in (1, bottom, top), (-1, top, bottom):
+        suspect = stands_apart(near, far, sign)
         for code in np.unique(near.least[suspect]):
             counts, text = near.counts * (suspect & (near.least == code)), f"{sign * code:.15g}"
             yield warning(
@@ -99,30 +107,36 @@ def _missing_codes(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
             )
 
 
-def _hidden_total(spec: ModelSpec, whole: SufficientStats) -> Iterator[Notice]:
-    """A totals row with no label shows by arithmetic: it holds half of each column's sum."""
-    design, stats, products = (
-        spec.design,
-        whole.columns,
-        whole.total.dense,
-    )
-    if products is None or design.weights is not None or stats.used < 5:
-        return
-    highs: dict[Expression, float] = dict(zip(spec.number_columns, stats.high.tolist()))
-    summed = {}
+def hold_total(
+    spec: ModelSpec, highs: Floats, sums: Floats, squares: Floats, origins: Floats
+) -> Mask:
+    """For each numeric column, whether its highest value is half of its sum.
+
+    That gives away a totals row with no label, if it holds for the target and for one more column.
+    `sums` and `squares` are those of the dense columns, each less its origin.
+    """
+    design, found = spec.design, np.zeros(highs.shape, bool)
     for j, term in enumerate([*design.dense, (design.target,)], 1):
-        if is_linear(term) and (high := highs.get(term[0].source, 0)) > 0:
-            centre, shifted = term[0].centre, float(products[0, 0, j])
-            total = shifted + stats.used * centre
-            squares = float(products[0, j, j]) + centre * (shifted + total)
+        if is_linear(term) and (at := spec.selection.index.get(term[0].name)) is not None:
+            high, total = highs[at], sums[j] + sums[0] * origins[j]
             # Two equal values among zeros would pass the first test alone.
-            if abs(total - 2 * high) < 1e-5 * high and squares < 1.99 * high * high:
-                summed[term[0].name] = f"{term[0].name} is {high:.15g}"
-    if design.target.name in summed and len(summed) > 1:
+            is_single = squares[j] + origins[j] * (sums[j] + total) < 1.99 * high * high
+            found[at] = (np.abs(total - 2 * high) < _TOTAL_ROUNDING * high) & is_single
+    target = spec.selection.index.get(design.target.name)
+    if target is None or design.weights is not None:
+        return np.zeros(highs.shape, bool)
+    return np.asarray(found & found[target] & (found.sum(axis=0) > 1) & (sums[0] >= _TOTAL_ROWS))
+
+
+def total_notices(
+    spec: ModelSpec, highs: Floats, sums: Floats, squares: Floats, origins: Floats
+) -> Iterator[Notice]:
+    if len(found := np.flatnonzero(hold_total(spec, highs, sums, squares, origins))):
+        values = [f"{spec.number_columns[j]} is {highs[j]:.15g}" for j in found]
         yield warning(
             "total-row",
-            f"The row where {listing(list(summed.values()), 4)} holds the sums of all the others, "
-            "and was fitted. If it is a totals row, delete it, or put it last, labelled Total.",
+            f"The row where {listing(values, 4)} holds the sums of all the others, and was "
+            "fitted. If it is a totals row, delete it, or label it Total.",
         )
 
 

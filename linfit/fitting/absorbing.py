@@ -4,6 +4,7 @@ import numpy as np
 
 from linfit.accumulate.residuals import TrainingRows
 from linfit.accumulate.scores import row_counts
+from linfit.accumulate.stats import SufficientStats
 from linfit.design.terms import term_name
 from linfit.fitting.solving import Solved
 from linfit.inference.fixed_effects import Census
@@ -12,11 +13,18 @@ from linfit.solver.elimination import LevelFactor
 from linfit.solver.normal_equation import NormalEquation
 
 
-def take_census(rows: TrainingRows, solved: Solved) -> tuple[Census, list[int]]:
-    """The census, and which of its columns are the clusters."""
-    spec, products = rows.spec, solved.regression.stats.total
+def absorbed_levels(stats: SufficientStats) -> dict[str, int]:
+    names, levels = stats.spec.absorbed, stats.total.levels
+    return {name: len(own.labels) for name, own in zip(names, levels[len(levels) - len(names) :])}
+
+
+def take_census(stats: SufficientStats, rows: TrainingRows | None) -> Census | None:
+    """The sums are counts unless there are weights. None if it needs rows that cannot be had."""
+    spec, products = stats.spec, stats.total
     names = [term_name(term) for term in spec.design.categorical]
     if spec.design.weights is not None or not set(spec.clusters) <= set(spec.absorbed):
+        if rows is None:
+            return None
         names = list(dict.fromkeys([*spec.absorbed, *spec.clusters]))
         products = row_counts(rows, names)
     at = {names.index(name): None for name in (*spec.absorbed, *spec.clusters)}
@@ -28,7 +36,7 @@ def take_census(rows: TrainingRows, solved: Solved) -> tuple[Census, list[int]]:
     }
     counts = [products.levels[category].squares[0, 0] for category in at]
     clusters = [number[names.index(name)] for name in spec.clusters]
-    return Census(counts, pairs, range(len(spec.absorbed))), clusters
+    return Census(counts, pairs, range(len(spec.absorbed)), clusters)
 
 
 def within_r2(solved: Solved, squared_error: float) -> float | None:

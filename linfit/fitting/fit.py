@@ -3,42 +3,83 @@
 from dataclasses import replace
 
 from linfit.accumulate.passes import Runner
+from linfit.accumulate.residuals import TrainingRows
+from linfit.accumulate.stats import SufficientStats, accumulate
 from linfit.diagnostics.convergence import why_diverged
+from linfit.diagnostics.data import reading_notices
 from linfit.errors import NoAnswer
-from linfit.fitting.landscape import journey_of, landscape_of
-from linfit.fitting.plan import Plan
-from linfit.fitting.reading import read
+from linfit.fitting.influence import with_influence
+from linfit.fitting.plan import Plan, Route
 from linfit.fitting.regression import Regression
-from linfit.fitting.solving import solve, with_asked_baselines
-from linfit.fitting.summary import judge
-from linfit.fitting.tuning import tune
+from linfit.fitting.solving import Solved, solve, with_asked_baselines
+from linfit.fitting.summary import measure, summarise
+from linfit.fitting.term_tests import with_term_tests
+from linfit.fitting.tuning import Tuned, tune
+from linfit.fitting.uncertainty import with_errors
+from linfit.fitting.validation import with_validation
 from linfit.model.model import Model
-from linfit.notices import enforce
-from linfit.options import FitOptions
+from linfit.options import PenaltyOptions
+
+# Each adds one thing to the model, from the sums or by a pass over the rows.
+_STEPS = with_errors, with_influence, with_validation, with_term_tests
 
 
-def fit(runner: Runner, options: FitOptions) -> Model:
-    """The model, or NoAnswer."""
-    plan = Plan(options)
-    runner, regression = read(runner, plan)
-    model = fit_regression(runner, plan, regression)
-    model = replace(model, seconds={"read": runner.clock.reading, "solve": runner.clock.solving})
-    if options.strict:
-        enforce(model.notices, model)
+def fit(stats: SufficientStats, plan: Plan, runner: Runner | None) -> Model:
+    """The model, or NoAnswer. `runner` is for the rows of the statistics, if they can be read."""
+    model, failure = attempt(stats, plan, runner)
+    model = replace(model, notices=[*reading_notices(stats.spec, stats.columns), *model.notices])
+    if failure:
+        raise NoAnswer(failure, model)
     return model
 
 
-def fit_regression(runner: Runner, plan: Plan, regression: Regression) -> Model:
-    options, tuned = plan.options, tune(runner, regression, plan)
-    solved = solve(runner, tuned.regression, plan.route(tuned.regression.layout), tuned.penalty)
-    solved = with_asked_baselines(runner, plan, solved)
-    journey = journey_of(solved.solution)
-    landscape = landscape_of(solved, not options.solver.no_scale) if options.plot else None
-    model = judge(runner, plan, solved, tuned.notices)
-    model = replace(model, validation_curves=tuned.curves, journey=journey, landscape=landscape)
+def attempt(stats: SufficientStats, plan: Plan, runner: Runner | None) -> tuple[Model, str | None]:
+    """The model, and why it is not the answer if it is not."""
+    tuned = tune(Regression.of(stats), plan)
+    route = plan.route(tuned.regression.layout)
+    solved = with_asked_baselines(
+        solve_precisely(tuned.regression, route, tuned.penalty, runner), plan
+    )
+    model = describe(solved, tuned, plan, runner)
     if solved.solution.status == "diverged":
-        raise NoAnswer(why_diverged(solved.solution), model)
-    if not model.converged and (model.lasso or model.iterations != options.solver.iterations):
-        solver = "The lasso" if model.lasso else "Descent"
-        raise NoAnswer(f"{solver} did not converge, so this θ is not the answer.", model)
+        return model, why_diverged(solved.solution)
+    if model.converged or (not model.lasso and model.iterations == plan.options.solver.iterations):
+        return model, None
+    solver = "The lasso" if model.lasso else "Descent"
+    return model, f"{solver} did not converge, so this θ is not the answer."
+
+
+def solve_precisely(
+    regression: Regression, route: Route, penalty: PenaltyOptions, runner: Runner | None
+) -> Solved:
+    """Sums the rows once more, in extended precision, if the first solution calls for it."""
+    runner = _if_rereadable(runner)
+    solved = solve(regression, route, penalty, may_abandon=runner is not None)
+    if (spec := solved.better_spec()) is None:
+        return solved
+    if runner:
+        del solved  # it may be large
+        precise = accumulate(runner, spec, replace(regression.stats.how, exact=True))
+        return solve(Regression.of(precise), route, penalty)
+    if not solved.has_enough_digits:
+        raise NoAnswer(
+            "The problem is ill-conditioned, and θ would have few correct digits without a more "
+            "precise reading. Saved sums have no rows for one, nor has a pipe that was too long "
+            "to keep. Give the data as a file."
+        )
+    return solved
+
+
+def describe(solved: Solved, tuned: Tuned, plan: Plan, runner: Runner | None) -> Model:
+    regression, runner = solved.regression, _if_rereadable(runner)
+    rows = TrainingRows(runner, regression.spec, regression.layout) if runner else None
+    fitted = measure(plan, solved, rows)
+    model = summarise(fitted)
+    model = replace(model, notices=[*model.notices, *tuned.notices], validation_curves=tuned.curves)
+    for step in _STEPS:
+        model = step(model, fitted)
     return model
+
+
+def _if_rereadable(runner: Runner | None) -> Runner | None:
+    return runner if runner and runner.dataset.can_reread() else None

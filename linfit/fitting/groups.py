@@ -1,6 +1,6 @@
 """One fit for each group. Plain groups are solved together, and the rest go through `fit` alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,65 +18,89 @@ from linfit.data.rows import Condition, Rows, Selection
 from linfit.design.contrasts import sorted_order
 from linfit.design.encoding import Numbering
 from linfit.design.matrix import JOINT, joint_labels
-from linfit.design.spec import ModelSpec, specify
-from linfit.diagnostics.data import reading_notices
+from linfit.design.spec import ModelSpec, specify_for
+from linfit.design.terms import Design
+from linfit.diagnostics.data import code_notices, gap_notices, reading_notices
 from linfit.errors import DataError, NoAnswer, UsageError
 from linfit.fitting.batch import Batched
-from linfit.fitting.fit import fit_regression
+from linfit.fitting.fit import attempt
 from linfit.fitting.plan import Plan
-from linfit.fitting.reading import check_matched, read_spec
+from linfit.fitting.reading import check_reading, read_spec
 from linfit.model.grouped import GroupedModel, Member, Members
-from linfit.notices import Notice, count, enforce, listing, warning
-from linfit.options import FitOptions
+from linfit.notices import Notice, count, listing, warning
 from linfit.system import progress
 
 _HELD_CELLS = 12_000_000  # of the groups that are in memory at once
 
 
-def fit_groups(runner: Runner, options: FitOptions) -> GroupedModel:
-    plan = Plan(options)
+type Job[Result] = Callable[[Runner, ModelSpec], Result]  # for one group, whose rows the runner has
+type Outcome = tuple[Member, str | None]  # and why the model is not the answer, if it is not
+
+
+def fit_groups(runner: Runner, plan: Plan) -> GroupedModel:
+    runner, spec, stats, sums = read_groups(runner, plan, plan.can_batch)
+    is_batched = len(sums.products) > 1 and len(sums.keys) > plan.FEW_GROUPS
+    batched = Batched(runner, plan, spec, sums) if is_batched else None
+    waiting = np.flatnonzero(~batched.is_sound) if batched else np.arange(len(sums.keys))
+    outcomes = for_each_group(runner, spec, sums[waiting], partial(_fit_alone, plan))
+    return gather(spec, stats, sums.keys, dict(zip(waiting.tolist(), outcomes)), batched)
+
+
+def read_groups(
+    runner: Runner, plan: Plan, with_products: Callable[[Design], bool]
+) -> tuple[Runner, ModelSpec, ColumnStats, GroupSums]:
+    """The first pass, which settles the reading and finds the groups, in sorted order."""
+
+    def first_pass(runner: Runner) -> tuple[tuple[ModelSpec, ColumnStats, GroupSums], Findings]:
+        spec = specify_for(runner.dataset, plan.options)
+        stats, sums = sum_groups(runner, spec, with_products(spec.design))
+        check_reading(spec, stats)
+        return (replace(spec, selection=spec.unwatched), stats, sums), stats.findings
+
     runner.dataset.allow_rereading(needed=True)
-    runner, (spec, stats, sums) = settled(
-        runner, partial(_first_reading, plan), options.model.where
-    )
-    order = sorted_order(sums.keys, len(spec.by), spec.na)
-    keys, sizes = sums.keys.take(order), sums.counts[:2, order].sum(axis=0)
-    batched = None
-    if len(sums.products) > 1 and len(keys) > plan.FEW_GROUPS:
-        batched = Batched(runner.dataset, spec, sums, order, options)
-    waiting = np.flatnonzero(~batched.is_sound) if batched else np.arange(len(keys))
+    runner, (spec, stats, sums) = settled(runner, first_pass, plan.options.model.where)
+    return runner, spec, stats, sums[sorted_order(sums.keys, len(spec.by), spec.na)]
 
-    alone: dict[int, Member] = {}
-    for batch in _batches(waiting, sizes[waiting] * len(spec.selection.columns)):
-        progress.tell("Fitting groups", len(alone) / len(waiting))
-        some = keys.take(batch)
-        if sizes[batch].sum() * len(spec.selection.columns) > _HELD_CELLS:  # one, and large
-            where = _InGroup(spec.by, some, spec.selection.where)
-            streamed = replace(spec, selection=replace(spec.selection, where=where))
-            alone[int(batch[0])] = _fit_alone(runner, plan, streamed)
+
+def for_each_group[Result](
+    runner: Runner, spec: ModelSpec, groups: GroupSums, job: Job[Result]
+) -> Iterator[Result]:
+    """Each pass gathers the rows of as many groups as memory may hold. A larger one is streamed."""
+    cells = groups.counts[:2].sum(axis=0) * len(spec.selection.columns)
+    for batch in _batches(np.arange(len(cells)), cells):
+        progress.tell("Fitting groups", batch[0] / len(cells))
+        keys = groups.keys.take(batch)
+        if cells[batch].sum() > _HELD_CELLS:
+            where = _InGroup(spec.by, keys, spec.selection.where)
+            yield job(runner, replace(spec, selection=replace(spec.selection, where=where)))
         else:
-            job = partial(_fit_held, plan, spec, some)
-            found = job(runner) if runner.is_local else runner.call(partial(_on_worker, job))
-            alone.update(zip(batch.tolist(), found))
+            held = partial(_with_rows_held, job, spec, keys)
+            yield from held(runner) if runner.is_local else runner.call(partial(_on_worker, held))
 
-    members = Members(len(keys), alone, batched)
-    if len(alone) == len(keys) and all(isinstance(member, str) for member in alone.values()):
-        raise DataError(f"No group could be fitted. For the first: {alone[0]}")
-    notices = [*reading_notices(spec, stats), *_gathered(spec.by, keys, alone)]
+
+def gather(
+    spec: ModelSpec,
+    stats: ColumnStats,
+    keys: Texts,
+    outcomes: Mapping[int, Outcome],
+    batched: Batched | None = None,
+) -> GroupedModel:
+    """The groups as one model, or NoAnswer if descent failed in any."""
+    members = Members(
+        len(keys), {group: member for group, (member, _) in outcomes.items()}, batched
+    )
+    if len(outcomes) == len(keys) and all(isinstance(own, str) for own in members.alone.values()):
+        raise DataError(f"No group could be fitted. For the first: {members[0]}")
+    notices = [
+        *reading_notices(spec, stats),
+        *gap_notices(spec, stats.used, stats.dropped, stats.gaps),
+        *code_notices(spec, stats.bottom, stats.top),
+        *_gathered(spec.by, keys, members, batched.noticed if batched else {}),
+    ]
     model = GroupedModel(list(spec.by), keys, members, notices)
-    if options.strict:
-        enforce(notices, model)
+    if failures := {group: failure for group, (_, failure) in outcomes.items() if failure}:
+        raise NoAnswer(_for_groups(spec.by, keys, list(failures), failures[min(failures)]), model)
     return model
-
-
-def _first_reading(
-    plan: Plan, runner: Runner
-) -> tuple[tuple[ModelSpec, ColumnStats, GroupSums], Findings]:
-    spec = specify(runner.dataset, plan.options)
-    stats, sums = sum_groups(runner, spec, plan.can_batch(spec.design))
-    stats.check_accounts()
-    check_matched(runner, spec, stats)
-    return (replace(spec, selection=spec.unwatched), stats, sums), stats.findings
 
 
 def _batches(groups: Ints, cells: np.ndarray) -> Iterator[Ints]:
@@ -110,17 +134,19 @@ class _InGroup:
         return found & self.within.holds(rows) if self.within else found
 
 
-def _on_worker(job: partial[list[Member]], dataset: Dataset) -> list[Member]:
+def _on_worker[Result](job: Callable[[Runner], Result], dataset: Dataset) -> Result:
     return job(Threads(dataset, Clock()))
 
 
-def _fit_held(plan: Plan, spec: ModelSpec, keys: Texts, runner: Runner) -> list[Member]:
+def _with_rows_held[Result](
+    job: Job[Result], spec: ModelSpec, keys: Texts, runner: Runner
+) -> list[Result]:
     where = _InGroup(spec.by, keys, None)
     rows = runner.run(Pass(spec.selection, partial(_picked, where), Rows.joined, backlog=1 << 40))
     group = np.asarray(pc.index_in(joint_labels(spec.by, rows), keys))
     ends = np.cumsum(np.bincount(group, minlength=len(keys)))
     return [
-        _fit_alone(Threads(HeldRows(runner.dataset, rows.take(members)), runner.clock), plan, spec)
+        job(Threads(HeldRows(runner.dataset, rows.take(members)), runner.clock), spec)
         for members in np.split(np.argsort(group, kind="stable"), ends[:-1])
     ]
 
@@ -130,26 +156,42 @@ def _picked(where: _InGroup, rows: Rows, numbering: Numbering) -> Rows:
     return rows.take(np.flatnonzero(where.holds(rows))).detached()
 
 
-def _fit_alone(runner: Runner, plan: Plan, spec: ModelSpec) -> Member:
+def _fit_alone(plan: Plan, runner: Runner, spec: ModelSpec) -> Outcome:
+    return outcome_of(lambda: attempt(read_spec(runner, plan, spec), plan, runner))
+
+
+def outcome_of(fitting: Callable[[], Outcome]) -> Outcome:
+    """A group that cannot be fitted stops no other."""
     try:
-        model = fit_regression(runner, plan, read_spec(runner, plan, replace(spec, notices=[])))
-    except (DataError, NoAnswer, UsageError) as error:
-        return str(error)
-    return replace(
-        model, notices=[n for n in model.notices if n.code not in ("rows-excluded", "absent-level")]
-    )
+        return fitting()
+    except (DataError, UsageError) as error:
+        return str(error), None
+    except NoAnswer as error:
+        return str(error), str(error)
 
 
-def _gathered(by: Sequence[str], keys: Texts, members: dict[int, Member]) -> Iterator[Notice]:
+def _gathered(
+    by: Sequence[str], keys: Texts, members: Members, noticed: Mapping[str, Mask]
+) -> Iterator[Notice]:
     """Each kind of notice once, with the groups that have it."""
-    kinds: dict[str, list[tuple[int, Notice]]] = {}
-    for index, member in sorted(members.items()):
-        failure = [warning("group-failed", member)] if isinstance(member, str) else member.notices
-        for code, notice in {notice.code: notice for notice in failure}.items():
-            kinds.setdefault(code, []).append((index, notice))
-    for code, found in kinds.items():
-        if code != "rows-dropped":  # which is told for all the rows together
-            names = [keys[index].as_py().replace(JOINT, "/") or "(blank)" for index, _ in found]
-            which = f"In {count(len(names), 'group')} ({listing(names, 4)}). For {names[0]}"
-            lead = f"For {'/'.join(by)}={names[0]}" if len(names) == 1 else which
-            yield replace(found[0][1], message=f"{lead}: {found[0][1].message}")
+
+    def notices_of(group: int) -> list[Notice]:
+        member = members[group]
+        return [warning("group-failed", member)] if isinstance(member, str) else member.notices
+
+    kinds = {code: set(np.flatnonzero(groups).tolist()) for code, groups in noticed.items()}
+    for group in members.alone:
+        for notice in notices_of(group):
+            kinds.setdefault(notice.code, set()).add(group)
+    kinds.pop("rows-dropped", None)  # which is told for all the rows together
+    for code, groups in sorted(kinds.items()):
+        if groups:
+            first = next(notice for notice in notices_of(min(groups)) if notice.code == code)
+            yield replace(first, message=_for_groups(by, keys, groups, first.message))
+
+
+def _for_groups(by: Sequence[str], keys: Texts, groups: Collection[int], message: str) -> str:
+    """A message about the first of some groups, which names the others."""
+    names = [key.replace(JOINT, "/") or "(blank)" for key in keys.take(sorted(groups)).to_pylist()]
+    which = f"In {count(len(names), 'group')} ({listing(names, 4)}). For {names[0]}"
+    return f"{f'For {"/".join(by)}={names[0]}' if len(names) == 1 else which}: {message}"

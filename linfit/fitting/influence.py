@@ -2,65 +2,100 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 
-from linfit.accumulate.residuals import FULL_LEVERAGE, TrainingRows
+from linfit.accumulate.residuals import FULL_LEVERAGE
 from linfit.accumulate.shortlist import Request, Shortlist, shortlists
 from linfit.data.rows import Rows
-from linfit.fitting.plan import Plan
-from linfit.fitting.solving import Solved
+from linfit.design.terms import numeric_part
+from linfit.diagnostics.influence import not_checked, sway_notices
+from linfit.fitting.summary import Fitted
 from linfit.fitting.uncertainty import least_leverage, leverage_of
+from linfit.inference import influence
 from linfit.inference.goodness import Goodness
 from linfit.inference.influence import cooks_distance, studentized
-from linfit.notices import Notice, listing, note
+from linfit.linalg.cholesky import Factor
+from linfit.model.model import Model
+from linfit.notices import note
 from linfit.options import require
 from linfit.results import Outlier, Sample
 
-_GREAT_DISTANCE = 1  # θ then moves by about its own confidence region (Cook and Weisberg)
-_WORST_ROWS = 20
+WORST_ROWS = 20
 _PLOT_ROWS, _PLOT_CELLS = 2000, 2_000_000
 
 
-@dataclass(frozen=True)
-class Examined:
-    outliers: list[Outlier] | None = None
-    sample: Sample | None = None
-    notices: list[Notice] = field(default_factory=list)
-
-
-def examine(
-    rows: TrainingRows, plan: Plan, solved: Solved, goodness: Goodness, has_errors: bool
-) -> Examined:
-    """`has_errors` is whether there are standard errors, and residuals that are not rounding."""
-    options, factor, layout = plan.options, solved.solution.factor, rows.layout
-    asked = options.inference.outliers or 0
-    is_due = plan.checks_influence(goodness.rows, layout) and rows.runner.dataset.can_reread()
-    if not (asked or options.plot or (is_due and has_errors)):
-        return Examined()
-    leverage = least_leverage(factor) if factor and has_errors else None
+def with_influence(model: Model, fitted: Fitted) -> Model:
+    """Adds the notice of rows that sway the fit, and the outliers and the sample if asked for."""
+    options, rows, factor = fitted.plan.options, fitted.rows, fitted.solved.solution.factor
+    asked, spec = options.inference.outliers or 0, fitted.solved.regression.spec
+    factor = factor if fitted.has_errors and not fitted.is_perfect else None
+    if asked and factor is None:
+        message = "--outliers needs standard errors and residuals, which this fit lacks."
+        model = replace(model, worst_rows=[], notices=[*model.notices, note("not-tested", message)])
+    if rows is None:
+        is_open = factor and _could_be_swayed(fitted, factor)
+        return replace(model, notices=[*model.notices, not_checked()]) if is_open else model
+    is_quick = model.rows_used * len(spec.selection.columns) <= fitted.plan.RECHECKED_CELLS
+    if not (options.plot or (factor and (asked or is_quick or _could_be_swayed(fitted, factor)))):
+        return model
     require(
-        not (asked and leverage and factor) or leverage_of(factor),
+        not (asked and factor) or leverage_of(factor),
         "--outliers needs each row's leverage, which cannot be had beside two categories this "
         "large. To see the residuals, use predict --residuals.",
     )
-    if not (leverage or options.plot):
-        return Examined([] if asked else None)
-    numeric = layout.dense_columns[1:]
+    numeric = rows.layout.dense_columns[1:]
     request = Request(
-        solved.solution.phi.high,
-        leverage,
+        fitted.solved.solution.phi.high,
+        least_leverage(factor) if factor else None,
         numeric[factor.kept[numeric]] if factor else numeric,
-        max(asked, _WORST_ROWS),
-        options.plot * max(min(_PLOT_ROWS, _PLOT_CELLS // len(rows.spec.number_columns)), 1),
+        max(asked, WORST_ROWS),
+        options.plot * max(min(_PLOT_ROWS, _PLOT_CELLS // len(spec.number_columns)), 1),
     )
     found = shortlists(rows, request)
-    outliers = _outliers(found[0], goodness)
-    return Examined(
-        outliers[:asked] if asked else None,
-        _sample(found, goodness.rows) if options.plot else None,
-        _notices(outliers, found[0].rows, len(rows.runner.dataset.sources) > 1, bool(asked)),
+    outliers = _outliers(found[0], fitted.goodness)
+    distances = np.array([outlier.cooks_distance for outlier in outliers], float)
+    notices = sway_notices(found[0].rows.origin, distances, spec.schema.inputs > 1, bool(asked))
+    return replace(
+        model,
+        worst_rows=outliers[:asked] if asked else None,
+        sample=_sample(found, model.rows_used) if options.plot else None,
+        notices=[*model.notices, *notices],
+    )
+
+
+def _could_be_swayed(fitted: Fitted, factor: Factor) -> bool:
+    """Whether the extremes and the sums leave room for one wrong cell to sway the fit."""
+    regression, problem, goodness = fitted.solved.regression, fitted.solved.problem, fitted.goodness
+    layout, peaks = regression.layout, regression.stats.peaks
+    columns = np.append(layout.dense_columns[1:], len(problem))
+    means = problem.means[columns] * problem.has_intercept
+    reaches = np.sqrt(peaks.weight) * np.maximum(peaks.high[1:] - means, means - peaks.low[1:])
+    usual = influence.ORDINARY_LEVERAGE * len(columns) / problem.rows
+    for term, levels, peak in zip(
+        layout.design.categorical, regression.stats.total.levels, peaks.levels
+    ):
+        share = peaks.weight * peak**2 / levels.squares[0, 0].clip(1e-300).min()
+        # The only row of a level is never listed, and a row of any other has at most half of it.
+        usual = max(usual, share if numeric_part(term) else min(share, 0.5))
+    root, sigma = factor.root[columns[:-1]], np.array(goodness.sigma)
+    slopes = fitted.solved.solution.phi.high[columns[:-1]]
+    error, leverage = influence.most_sway(
+        reaches, np.vecdot(root, root), slopes, np.array(usual), sigma
+    )
+    error = np.minimum(error, goodness.squared_error**0.5)
+    if (
+        leverage < 1
+        and cooks_distance(error, leverage, sigma, factor.rank) <= influence.GREAT_DISTANCE
+    ):
+        return False
+    # With hundreds of terms the bound is nearly always passed, and only a wild value is a sign.
+    is_wide = len(columns) > fitted.plan.SMALL_COLUMNS
+    return not is_wide or bool(
+        influence.stand_out(
+            reaches, problem.centred_squares[columns], np.array(problem.rows, float)
+        )
     )
 
 
@@ -83,21 +118,6 @@ def _outliers(worst: Shortlist, goodness: Goodness) -> list[Outlier]:
         Outlier(*worst.rows.origin.place(row), *(None if math.isnan(v) else v for v in own))
         for row, own in enumerate(figures.T.tolist())
     ]
-
-
-def _notices(
-    outliers: list[Outlier], rows: Rows, has_several_files: bool, are_shown: bool
-) -> list[Notice]:
-    swaying = [
-        (rows.location(row) if has_several_files else rows.location(row).rpartition(", ")[2])
-        + (f" (Cook's distance {far:.3g})" if far else " (it alone sets a numeric term)")
-        for row, far in enumerate(outlier.cooks_distance for outlier in outliers)
-        if far is None or far > _GREAT_DISTANCE
-    ]
-    message = f"The fit rests heavily on {listing(swaying, 5)}. Check for mistakes there." + (
-        "" if are_shown else " --outliers 10 shows the figures."
-    )
-    return [note("influential-rows", message)] if swaying else []
 
 
 def _sample(found: Sequence[Shortlist], total: int) -> Sample:

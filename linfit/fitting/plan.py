@@ -9,6 +9,7 @@ import numpy as np
 from linfit.accumulate.sampling import Dealing
 from linfit.accumulate.stats import Accumulation
 from linfit.arrays import Floats
+from linfit.design.centring import Shifts
 from linfit.design.layout import ColumnLayout
 from linfit.design.terms import Design, Term, categories, numeric_part
 from linfit.errors import DataError, UsageError
@@ -58,8 +59,8 @@ class Plan:
     FEW_GROUPS = 100
     # Each group in a batch has this many columns squared, summed without BLAS.
     BATCHED_COLUMNS = 16
-    # Up to here, a second pass for influential rows is hardly noticed.
-    INFLUENCE_ROWS = 100_000
+    # Up to so many cells, a second pass is hardly noticed, and is made whatever the extremes show.
+    RECHECKED_CELLS = 2_000_000
     # Folds are only compared and scored, for which a few digits do.
     FOLD_ITERATIONS, FOLD_TOLERANCE = 2000, 1e-5
 
@@ -210,9 +211,12 @@ class Plan:
         is_plain &= not options.penalty.lasso and not options.penalty.reports_scaled
         return is_plain and not design.categorical and 0 < len(design.dense) <= self.BATCHED_COLUMNS
 
-    def checks_influence(self, rows: int, layout: ColumnLayout) -> bool:
-        """Unasked. Leverages cost as much as XᵀX did, which would double a wide fit's time."""
-        return rows <= self.INFLUENCE_ROWS and len(layout.design.dense) <= self.SMALL_COLUMNS
+    def folds(self, rows: int) -> int:
+        """How many folds to deal so many rows to."""
+        if self.options.folds > rows and (self.options.inference.cv or rows < 2):
+            fix = "Use a smaller --cv" if self.options.inference.cv else "Give a number for auto"
+            raise DataError(f"{self.options.folds} folds need as many rows, not {rows:,}. {fix}.")
+        return self.options.folds
 
     def check(self, columns: int) -> None:
         """Refuse what cannot be done with this many columns, or with more."""
@@ -256,9 +260,9 @@ class Plan:
             )
         exact = dense <= self.EXACT_COLUMNS and dense + levels <= self.NORMAL_COLUMNS
         # Σ|θ| is not a sum over φ once powers are shifted.
-        linear_shifts = hold_rows or bool(self.options.penalty.lasso)
+        shifts: Shifts = "linear" if hold_rows or self.options.penalty.lasso else "all"
         dealing = Dealing(folds, self.options.is_tuned)
-        return Accumulation(exact, hold_rows, linear_shifts, dealing=dealing)
+        return Accumulation(exact, hold_rows, shifts, dealing=dealing)
 
 
 def normal_shortfall(columns: int, copies: int = 8) -> str | None:

@@ -7,54 +7,49 @@ from functools import cached_property
 import numpy as np
 
 from linfit.accumulate.assembly import Assembly
+from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.cross_products import CrossProducts
-from linfit.accumulate.stats import Accumulation, SufficientStats
+from linfit.accumulate.stats import SufficientStats
+from linfit.accumulate.transform import recast
 from linfit.arrays import Floats, Ints
 from linfit.design.contrasts import lay_out
 from linfit.design.layout import ColumnLayout
 from linfit.design.shifts import LARGEST_SQUARE, SMALLEST_SQUARE, shift_basis, too_extreme
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import numeric_part
+from linfit.errors import DataError
 from linfit.fitting.plan import Route
 from linfit.linalg.basis import Basis
+from linfit.notices import listing
 from linfit.options import PenaltyOptions
 from linfit.solver.problem import Problem
 
 
 @dataclass(frozen=True)
 class Regression:
-    spec: ModelSpec
-    how: Accumulation
     stats: SufficientStats
     layout: ColumnLayout
     positions: Sequence[Ints]  # the column of each level in the total
 
     @staticmethod
-    def of(spec: ModelSpec, how: Accumulation, stats: SufficientStats) -> Regression:
-        labels = [levels.labels for levels in stats.total.levels]
-        return Regression(
-            spec,
-            how,
-            stats,
-            *lay_out(
-                spec.design,
-                labels,
-                spec.keeps_all_levels,
-                spec.na,
-                spec.baselines,
-                spec.with_baselines,
-            ),
+    def of(stats: SufficientStats) -> Regression:
+        _check_rows(stats.spec, stats.columns)
+        spec, labels = stats.spec, [levels.labels for levels in stats.total.levels]
+        laid_out = lay_out(
+            spec.design, labels, spec.keeps_all_levels, spec.na, spec.baselines, spec.with_baselines
         )
+        return Regression(stats, *laid_out)
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.stats.spec
 
     def up_to(self, degree: int) -> Regression:
         """Without the higher powers, from the same sums."""
         whole = self.spec.design
         terms = tuple(term for term in whole.terms if all(v.power <= degree for v in term))
-        design, kept = replace(whole, terms=terms), set(terms)
-        columns = np.flatnonzero([True, *(term in kept for term in whole.dense), True])
-        folds = tuple(fold.among(columns) for fold in self.stats.folds)
-        stats = replace(self.stats, design=design, folds=folds)
-        return Regression.of(replace(self.spec, design=design), self.how, stats)
+        spec = replace(self.spec, design=replace(whole, terms=terms))
+        return Regression.of(recast(self.stats, spec))
 
     @cached_property
     def _basis(self) -> Basis:
@@ -83,7 +78,7 @@ class Regression:
 
     @cached_property
     def _precedence(self) -> Ints | None:
-        """Fixed effects, then the finest categories: what is constant within them gives way."""
+        """Of collinear columns, keep fixed effects first, then the categories with most levels."""
         design, sizes = self.spec.design, np.diff(self.layout.bounds)
         if not design.categorical:
             return None
@@ -110,3 +105,21 @@ class Regression:
             units[scaled] = problem.raw_variances[scaled]
         units[: problem.has_intercept] = units[self.layout.listed.stop :] = 0
         return units
+
+
+def _check_rows(spec: ModelSpec, columns: ColumnStats) -> None:
+    if not columns.used:
+        worst = [spec.gap_columns[j] for j in np.argsort(-columns.gaps)[:4] if columns.gaps[j]]
+        design = spec.design
+        can_spare = len(design.features) > 1 and set(worst[:1]) - set(design.response_columns)
+        fix = "Use --drop, or --missing mean" if can_spare else "Check those columns, and --na"
+        cause = f"each lacks a value, most often in {listing(worst)}. {fix}"
+        cause = cause if worst else "every weight is 0"
+        raise DataError(f"No rows of {spec.schema.name} are left to fit: {cause}.")
+    size = np.maximum(np.abs(columns.low), np.abs(columns.high))
+    curved = (v for term in spec.design.terms for v in term if v.power > 1)
+    powers = {v.source: v.power for v in sorted(curved, key=lambda v: v.power)}
+    least = [SMALLEST_SQUARE ** (0.5 / powers.get(name, 1)) for name in spec.number_columns]
+    if (tiny := (size > 0) & (size < least)).any():
+        name = spec.number_columns[tiny.argmax()]
+        raise DataError(f"The values of {name} are too small to square. Use other units.")

@@ -1,15 +1,15 @@
-"""Solves a regression, and accumulates it again if the solver asks for more precision."""
+"""Solves a regression from its sums, and says if better sums would give more digits."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.accumulate.passes import Runner
 from linfit.arrays import Floats
+from linfit.design.centring import centred, curved_sources, is_linear, round_centres, shiftable
+from linfit.design.expressions import Expression
+from linfit.design.spec import ModelSpec
 from linfit.design.terms import categories
-from linfit.errors import NoAnswer
 from linfit.fitting.plan import Plan, Route
-from linfit.fitting.reading import better_spec, read_again
 from linfit.fitting.regression import Regression
 from linfit.linalg.cholesky import Factor
 from linfit.linalg.gram import LargeTerms
@@ -18,6 +18,7 @@ from linfit.solver.elimination import eliminate
 from linfit.solver.problem import Problem, Solution, abandoned
 
 _ENOUGH = 1e-8  # a bound on θ's relative error, as descent's tolerance is
+_OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose digits
 
 
 @dataclass(frozen=True)
@@ -28,53 +29,62 @@ class Solved:
     problem: Problem
     solution: Solution
 
+    def better_spec(self) -> ModelSpec | None:
+        """For a reading in extended precision about better centres. None if that is no better."""
+        spec, how, problem = self.regression.spec, self.regression.stats.how, self.problem
+        if not (self.solution.wants_precision and _has_sums(self.regression, self.route)):
+            return None
+        shifts = shiftable(spec.design, how.shifts)
+        curved, deviations = curved_sources(spec.design, shifts), problem.deviations
+        centres: dict[Expression, float] = {}
+        for term, column in zip(spec.design.terms, self.regression.layout.bounds):
+            # The opening rows of a sorted file are not typical.
+            is_off = abs(problem.means[column]) > _OFF_CENTRE * deviations[column] > 0
+            if is_off and is_linear(term) and term[0].source in curved:
+                mean = problem.means[column] + term[0].centre
+                centres[term[0].source] = float(round_centres(mean, deviations[column]))
+        if how.exact and not centres:
+            return None
+        return replace(spec, design=centred(spec.design, shifts, centres))
 
-def solve(runner: Runner, regression: Regression, route: Route, penalty: PenaltyOptions) -> Solved:
-    # Descent that holds the rows works from them, and has no sums to improve.
-    can_improve, can_reread = (
-        route.full or not regression.how.hold_rows,
-        runner.dataset.can_reread(),
-    )
+    @property
+    def has_enough_digits(self) -> bool:
+        """Whether θ can be trusted, though the solver asked for more precision."""
+        factor, gram = self.solution.factor, self.problem.gram
+        if factor is None or (factor.relations and not gram.exact):
+            return False
+        return bool((gram.diagonal[:-1] @ np.square(factor.root)).max() * gram.noise < _ENOUGH)
+
+
+def _has_sums(regression: Regression, route: Route) -> bool:
+    """Descent that holds the rows works from them, and has no sums to improve."""
+    return route.full or not regression.stats.how.hold_rows
+
+
+def solve(
+    regression: Regression, route: Route, penalty: PenaltyOptions, may_abandon: bool = False
+) -> Solved:
+    """If it `may_abandon`, the caller can make better sums, so doubtful ones are given up."""
+    is_rough = _has_sums(regression, route) and not regression.stats.how.exact
     problem = regression.penalised(regression.problem(route), penalty)
-    problem = replace(
-        problem, is_provisional=can_improve and can_reread and not regression.how.exact
-    )
-    solution = _solution(route, problem)
-    spec = better_spec(regression, problem) if solution.wants_precision and can_improve else None
-    if spec and not can_reread and not _has_enough_digits(problem, solution):
-        raise NoAnswer(
-            "The problem is ill-conditioned, and the pipe was too long to keep for a second, more "
-            "precise reading. θ would have few correct digits. Give the data as a file."
-        )
-    if spec and can_reread:
-        del problem, solution  # they may be large
-        precise = read_again(runner, spec, replace(regression.how, exact=True))
-        regression, problem = precise, precise.penalised(precise.problem(route), penalty)
-        solution = _solution(route, problem)
-    return Solved(regression, route, penalty, problem, solution)
+    problem = replace(problem, is_provisional=may_abandon and is_rough)
+    return Solved(regression, route, penalty, problem, _solution(route, problem))
 
 
-def with_asked_baselines(runner: Runner, plan: Plan, solved: Solved) -> Solved:
+def with_asked_baselines(solved: Solved, plan: Plan) -> Solved:
     """Gives up the level that --baseline names in an interaction, if other terms stand for it.
 
     Beside absorbed states, `treated:C(year)` has one level too many, which only the data shows.
     """
-    regression, factor = solved.regression, solved.solution.factor
-    if (
-        not (regression.spec.baselines and factor and factor.relations)
-        or solved.problem.is_penalised
-    ):
+    whole, factor = solved.regression, solved.solution.factor
+    if not (whole.spec.baselines and factor and factor.relations) or solved.problem.is_penalised:
         return solved
-    for term, baselines in zip(regression.spec.design.categorical, regression.layout.baselines):
-        if (
-            len(term) > 1
-            and not len(baselines)
-            and regression.spec.baselines.keys() & categories(term)
-        ):
+    for term, baselines in zip(whole.spec.design.categorical, whole.layout.baselines):
+        if len(term) > 1 and not len(baselines) and whole.spec.baselines.keys() & categories(term):
             spec = solved.regression.spec
             spec = replace(spec, with_baselines=[*spec.with_baselines, term])
-            fewer = Regression.of(spec, solved.regression.how, solved.regression.stats)
-            trial = solve(runner, fewer, plan.route(fewer.layout), solved.penalty)
+            fewer = Regression.of(replace(whole.stats, spec=spec))
+            trial = solve(fewer, plan.route(fewer.layout), solved.penalty)
             if trial.solution.factor and trial.solution.factor.rank == factor.rank:
                 solved = trial
     return solved
@@ -102,11 +112,3 @@ def _solution(route: Route, problem: Problem) -> Solution:
     return replace(
         solution, screened=screened, wants_precision=solution.wants_precision or had_suspects
     )
-
-
-def _has_enough_digits(problem: Problem, solution: Solution) -> bool:
-    factor = solution.factor
-    if factor is None or factor.relations:
-        return False
-    amplification = (problem.gram.diagonal[:-1] @ np.square(factor.root)).max()
-    return bool(amplification * problem.gram.noise < _ENOUGH)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from linfit.accumulate.passes import Runner
 from linfit.arrays import Floats
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
@@ -35,15 +34,15 @@ class Tuned:
     curves: list[ValidationCurve] = field(default_factory=list)
 
 
-def tune(runner: Runner, regression: Regression, plan: Plan) -> Tuned:
+def tune(regression: Regression, plan: Plan) -> Tuned:
     options = plan.options
     if not options.is_tuned:
         return Tuned(regression, options.penalty)
-    folds = Folds(runner, regression, plan)
+    folds = Folds(regression, plan)
     if options.model.degree != "auto":
         return _tune_penalty(folds, options.penalty)[0]
     degrees = np.arange(1, max(v.power for term in regression.spec.design.terms for v in term) + 1)
-    lowered = [Folds(runner, folds.regression.up_to(degree), plan) for degree in degrees.tolist()]
+    lowered = [Folds(folds.regression.up_to(degree), plan) for degree in degrees.tolist()]
     # Without a penalty, a degree that the other folds never determine scores no row at all.
     while (
         len(lowered) > 1

@@ -1,7 +1,7 @@
 """Runs the pass that the chosen standard errors need, and gives its result to their formula."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,15 +13,17 @@ from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
 from linfit.design.terms import Term, categories
 from linfit.errors import DataError
-from linfit.fitting.solving import Solved
+from linfit.fitting.summary import Fitted
+from linfit.fitting.term_tests import theta_covariance
 from linfit.inference import covariance
 from linfit.inference.covariance import ClusterMeat, Covariance, RowMeat
-from linfit.inference.fixed_effects import Census, is_nested
-from linfit.inference.goodness import Goodness
+from linfit.inference.fixed_effects import is_nested
 from linfit.linalg.cholesky import Factor
+from linfit.model.model import Model
 from linfit.notices import Notice, count, note, warning
 from linfit.options import InferenceOptions, require
 from linfit.solver.elimination import LevelFactor
+from linfit.solver.redundancy import in_relations
 
 _FEW_CLUSTERS = 20  # below this, tests reject far too often (Cameron and Miller, 2015)
 
@@ -48,19 +50,49 @@ def least_leverage(factor: Factor) -> Leverage:
     return Leverage(factor.bread, factor.levels.family, factor.levels.root)
 
 
-class Estimator:
-    def __init__(
-        self,
-        rows: TrainingRows,
-        solved: Solved,
-        goodness: Goodness,
-        census: tuple[Census, list[int]] | None,
-    ) -> None:
-        factor, layout = solved.solution.factor, rows.layout
+def with_errors(model: Model, fitted: Fitted) -> Model:
+    """Classic errors come from the sums. Any other kind takes a pass over the rows."""
+    options, solved, factor = fitted.plan.options, fitted.solved, fitted.solved.solution.factor
+    if not (factor and fitted.has_errors):
+        return model
+    found = _Estimator(fitted).estimate(options.inference)
+    is_small = len(solved.problem) <= fitted.plan.SMALL_COLUMNS and not model.absorbed
+    stored = None
+    if options.is_robust or factor.relations or not is_small:
+        sigma = fitted.goodness.sigma if options.is_robust else None
+        stored = theta_covariance(solved, factor, found.covariance, found.std_errors, sigma)
+    errors = found.std_errors
+    if solved.solution.shares_theta and factor.relations:
+        errors = np.where(in_relations(solved.problem, factor), np.nan, errors)
+    return replace(
+        model,
+        std_errors=errors[solved.regression.layout.listed],
+        stored_covariance=stored,
+        recipe=replace(model.recipe, covariance_root=found.covariance.root if is_small else None),
+        f=None if options.is_robust else model.f,
+        df=found.covariance.df,
+        clusters=found.clusters,
+        lags=found.lags,
+        notices=[*model.notices, *found.notices],
+    )
+
+
+class _Estimator:
+    def __init__(self, fitted: Fitted) -> None:
+        solved, goodness, census = fitted.solved, fitted.goodness, fitted.census
+        factor, layout = solved.solution.factor, solved.regression.layout
         assert factor
-        self.rows, self.problem, self.factor, self.goodness = rows, solved.problem, factor, goodness
+        self._rows, self.problem, self.factor, self.goodness = (
+            fitted.rows,
+            solved.problem,
+            factor,
+            goodness,
+        )
         self.census, self.phi, self.df = census, solved.solution.phi.high, goodness.df or 0
-        self.count = census[0].rows if census else goodness.rows  # m
+        self.clusters, self.count = (
+            solved.regression.spec.clusters,
+            census.rows if census else goodness.rows,
+        )
         self.listed = factor.examined[
             (factor.examined >= layout.listed.start) & (factor.examined < layout.listed.stop)
         ]
@@ -74,9 +106,14 @@ class Estimator:
         elif leverage_of(factor) is None:
             self.directions = factor.bread
 
+    @property
+    def rows(self) -> TrainingRows:
+        assert self._rows, "robust errors are refused where the rows cannot be read again"
+        return self._rows
+
     def estimate(self, options: InferenceOptions) -> Uncertainty:
         if self.factor.kept[self.listed].any():
-            if self.rows.spec.clusters:
+            if self.clusters:
                 return self._clustered()
             if options.se == "hac":
                 return self._newey_west(options.lags)
@@ -132,15 +169,16 @@ class Estimator:
         return Uncertainty(found, self._errors(found), lags=lags)
 
     def _clustered(self) -> Uncertainty:
-        names, layout = self.rows.spec.clusters, self.rows.layout
+        names, layout = self.clusters, self.rows.layout
         products = cluster_scores(self.rows, Scores.along(self.phi, self.directions))
         labels = [one.levels[-1].labels for one in products]
         sizes, parameters = dict(zip(names, map(len, labels))), self.count - self.df
-        if self.census:
-            census, columns = self.census
-            sizes = {name: min(sizes[name], census.levels(j)) for name, j in zip(names, columns)}
+        if census := self.census:
+            sizes = {
+                name: min(sizes[name], census.levels(j)) for name, j in zip(names, census.clusters)
+            }
             slopes = int(self.factor.kept[layout.listed].sum())
-            parameters = min(parameters, slopes + census.parameters(columns))
+            parameters = min(parameters, slopes + census.parameters())
         name, least = min(sizes.items(), key=lambda item: item[1])
         if least < 2:
             raise DataError(f"Column {name} has one value only. --cluster needs two or more.")

@@ -6,40 +6,29 @@ from dataclasses import replace
 import numpy as np
 
 from linfit.accumulate.cross_products import CrossProducts, merge
-from linfit.accumulate.passes import Runner
-from linfit.accumulate.residuals import TrainingRows, held_out_errors, leave_one_out
+from linfit.accumulate.residuals import held_out_errors, leave_one_out
 from linfit.arrays import Floats, Ints
-from linfit.errors import DataError
+from linfit.diagnostics.penalty import overfit_notices
 from linfit.fitting.plan import Plan
-from linfit.fitting.reading import read_again
+from linfit.fitting.reading import in_folds
 from linfit.fitting.regression import Regression
-from linfit.fitting.solving import Solved
+from linfit.fitting.summary import Fitted
 from linfit.fitting.uncertainty import leverage_of
 from linfit.inference.collinearity import relation_probes
 from linfit.linalg.double_double import DoubleDouble
+from linfit.model.model import Model
 from linfit.notices import Notice, count, note, warning
 from linfit.options import PenaltyOptions
 from linfit.results import Validation
 from linfit.solver.problem import Problem, Solution
 from linfit.system import progress
 
-_FAR_BELOW = 0.2  # of R²: more than the luck of the folds explains, unless the rows are very few
-
 
 class Folds:
-    def __init__(self, runner: Runner, regression: Regression, plan: Plan) -> None:
-        self.count, rows = plan.options.folds, regression.stats.total.rows
-        if self.count > rows:
-            if plan.options.inference.cv or rows < 2:
-                fix = (
-                    "Use a smaller --cv" if plan.options.inference.cv else "Give a number for auto"
-                )
-                raise DataError(f"{self.count} folds need as many rows, not {rows:,}. {fix}.")
-            self.count = rows
-        dealing = regression.how.dealing.settled(self.count, regression.stats.keys, rows)
-        if dealing is not regression.how.dealing:
-            how = replace(regression.how, dealing=dealing)
-            regression = read_again(runner, regression.spec, how)
+    """A regression's rows as they were dealt. With fewer rows than folds, some folds are empty."""
+
+    def __init__(self, regression: Regression, plan: Plan) -> None:
+        self.count = min(len(regression.stats.folds), regression.stats.total.rows)
         self.regression, self.route = regression, plan.fold_route(regression.layout)
 
     def splits(self) -> Iterator[tuple[int, Problem, Problem]]:
@@ -73,46 +62,44 @@ class Folds:
         return np.asarray(np.sqrt(np.sum(errors, axis=0) / np.sum(weights, axis=0)))
 
 
-def overfit_notices(validation: Validation, r2: float | None, solved: Solved) -> list[Notice]:
-    if r2 is None or validation.r2 is None or validation.r2 >= max(r2 - _FAR_BELOW, 0):
-        return []
-    message = f"R² is {r2:.4g} on the rows fitted, but {validation.r2:.4g} on rows held out, so "
-    if r2 < _FAR_BELOW:
-        message += "these features predict no better than the mean does."
-    else:
-        slopes = len(solved.regression.layout.listed_names) - solved.problem.has_intercept
-        penalty = "a larger λ" if solved.problem.is_penalised else "--ridge auto"
-        fixes = f", use fewer terms, or try {penalty}" if slopes > 1 else ", or look for wild ones"
-        message += f"the fit follows noise. Add rows{fixes}."
-    return [warning("overfit", message)]
+def with_validation(model: Model, fitted: Fitted) -> Model:
+    if not fitted.at_minimum or fitted.plan.options.folds == 1:
+        return model
+    validation, notices = _cross_validate(fitted)
+    notices += overfit_notices(validation, model)
+    return replace(model, cv=validation, notices=[*model.notices, *notices])
 
 
-def cross_validate(
-    rows: TrainingRows, plan: Plan, solved: Solved
-) -> tuple[Validation, list[Notice]]:
-    whole, factor = solved.problem, solved.solution.factor
-    is_per_row = plan.options.folds == whole.rows and not solved.penalty.standardize
-    if is_per_row and factor and (leverage := leverage_of(factor)):
+def _cross_validate(fitted: Fitted) -> tuple[Validation, list[Notice]]:
+    solved, plan, rows = fitted.solved, fitted.plan, fitted.rows
+    whole, factor, regression = solved.problem, solved.solution.factor, solved.regression
+    is_per_row = plan.folds(whole.rows) == whole.rows and not solved.penalty.standardize
+    if rows and is_per_row and factor and (leverage := leverage_of(factor)):
         totals = leave_one_out(rows, solved.solution.phi.high, leverage)
         return _validation(whole, whole.rows, totals.tolist(), converged=True)
-    folds, rank = Folds(rows.runner, solved.regression, plan), factor.rank if factor else len(whole)
-    error, weight, unscored = 0.0, whole.weight, 0.0
-    trained: dict[int, Floats] = {}
-    lost_columns, converged = False, True
+    if rows and len(regression.stats.folds) != plan.options.folds:  # too many for the first pass
+        regression = Regression.of(in_folds(rows.runner, regression.stats, plan.options.folds))
+    folds, rank = Folds(regression, plan), factor.rank if factor else len(whole)
+    error, trained, lost_columns, converged = 0.0, dict[int, Floats](), False, True
     for index, train, test in folds.splits():
         solution = folds.train(train, solved.penalty)
         error += test.squared_error(solution.phi)
-        converged &= solution.status != "not-converged"
-        if solution.factor and (rows.spec.absorbed or not whole.is_penalised):
+        converged &= solution.is_at_end
+        if solution.factor and (regression.spec.absorbed or not whole.is_penalised):
             lost_columns |= solution.factor.rank < rank
-            probes = relation_probes(train, solution.factor)
-            trained[index] = np.column_stack([solution.phi.high, probes])
-    if lost_columns:  # only the rows themselves can show which of them are affected
-        error, weight, unscored = held_out_errors(
-            rows, trained, folds.regression.how.dealing
-        ).tolist()
-
-    return _validation(whole, folds.count, [error, weight, unscored], converged)
+            trained[index] = np.column_stack(
+                [solution.phi.high, relation_probes(train, solution.factor)]
+            )
+    if not lost_columns:
+        return _validation(whole, folds.count, [error, whole.weight, 0], converged)
+    if rows is None:  # only the rows themselves can show which of them are affected
+        message = (
+            "Cross-validation needs the rows here, since some level or term occurs in one fold "
+            "only. With --ridge every row is scored."
+        )
+        return Validation(folds.count, None, None, whole.rows), [note("cv-unscored", message)]
+    totals = held_out_errors(rows, trained, regression.stats.how.dealing)
+    return _validation(whole, folds.count, totals.tolist(), converged)
 
 
 def _validation(

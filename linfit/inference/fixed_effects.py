@@ -15,7 +15,8 @@ class Census:
 
     counts: Sequence[Floats]
     pairs: Mapping[tuple[int, int], tuple[Ints, Ints, Floats]]
-    absorbed: Sequence[int]
+    absorbed: Sequence[int]  # which of the columns are absorbed,
+    clusters: Sequence[int]  # and which are clusters
 
     def _pair(self, a: int, b: int) -> tuple[Ints, Ints, Floats]:
         if (a, b) in self.pairs:
@@ -58,9 +59,9 @@ class Census:
     def levels(self, column: int) -> int:
         return int(np.count_nonzero(self.remaining[column]))
 
-    def parameters(self, clusters: Sequence[int] = ()) -> int:
+    def parameters(self) -> int:
         """1, and the levels less one of each absorbed category that is not nested in a cluster."""
-        free = (a for a in self.absorbed if not any(self._is_nested(a, c) for c in clusters))
+        free = (a for a in self.absorbed if not any(self._is_nested(a, c) for c in self.clusters))
         return 1 + sum(self.levels(a) - 1 for a in free)
 
     def _is_nested(self, inner: int, outer: int) -> bool:

@@ -24,16 +24,16 @@ class ThetaCovariance:
 
 
 def wald(
-    theta: Floats, spread: ThetaCovariance, columns: Ints, classic: bool = False
+    theta: Floats, covariance: ThetaCovariance, columns: Ints, classic: bool = False
 ) -> tuple[float, int]:
     """The statistic, and its degrees of freedom. What other columns repeat cannot be tested."""
-    root = spread.classic if classic else spread.root
-    table = np.column_stack([theta[columns], (spread.root if root is None else root)[columns]])
-    if spread.relations.size and len(columns):
-        parts = spread.relations * spread.sizes[:, None]
+    root = covariance.classic if classic else covariance.root
+    table = np.column_stack([theta[columns], (covariance.root if root is None else root)[columns]])
+    if covariance.relations.size and len(columns):
+        parts = covariance.relations * covariance.sizes[:, None]
         directions, lengths, _ = np.linalg.svd(parts[columns] / np.abs(parts).max(axis=0))
         estimable = directions[:, np.count_nonzero(lengths > _NO_PART) :]
-        table = estimable.T @ (table * spread.sizes[columns, None])
+        table = estimable.T @ (table * covariance.sizes[columns, None])
     if not len(table):
         return 0.0, 0
     errors = np.linalg.norm(table[:, 1:], axis=1, keepdims=True)
@@ -41,6 +41,6 @@ def wald(
         return np.nan, len(table)
     table = table / errors
     scores, _, rank, _ = np.linalg.lstsq(
-        table[:, 1:], table[:, 0], rcond=0 if root is spread.classic else _FLAT
+        table[:, 1:], table[:, 0], rcond=0 if root is covariance.classic else _FLAT
     )
     return float(scores @ scores) if rank == len(table) else np.nan, len(table)

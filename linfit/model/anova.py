@@ -21,7 +21,7 @@ type Refit = Callable[[Ints], tuple[float, int] | None]
 
 
 def term_tests(
-    fit: Fit, spread: ThetaCovariance, refit: Refit = lambda _: None
+    fit: Fit, covariance: ThetaCovariance, refit: Refit = lambda _: None
 ) -> dict[str, TermTest]:
     """`refit` is for the levels that were eliminated, whose covariance is never formed."""
     layout, spare = fit.recipe.layout, fit.rows_used - (fit.rank or 0)
@@ -38,9 +38,9 @@ def term_tests(
 
     def statistic(columns: Ints, classic: bool) -> tuple[float, int]:
         listed = columns - layout.listed.start
-        if np.isnan(spread.root[listed]).any() and (found := refit(columns)):
+        if np.isnan(covariance.root[listed]).any() and (found := refit(columns)):
             return found if classic else (np.nan, found[1])
-        return wald(fit.coefficients, spread, listed, classic)
+        return wald(fit.coefficients, covariance, listed, classic)
 
     tests, tested = {}, list(filter(None, terms))
     for term, name in zip(tested, unique_names(map(term_name, tested))):
@@ -57,8 +57,8 @@ def columns_of_terms(layout: ColumnLayout, terms: Sequence[Term]) -> Ints:
     return np.concatenate([np.arange(0), *runs])
 
 
-def saved_spread(fit: Fit) -> ThetaCovariance | None:
-    """From a model's file, if that holds its covariance and all its relations."""
+def covariance_from_recipe(fit: Fit) -> ThetaCovariance | None:
+    """From that of φ, if the recipe holds that and all the relations among the columns."""
     root, probes = fit.recipe.covariance_root, fit.recipe.probes
     probes = np.zeros((len(fit.coefficients), 0)) if probes is None else probes
     if root is None or fit.std_errors is None or probes.shape[1] != len(fit.redundant):

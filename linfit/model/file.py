@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -18,11 +19,61 @@ from linfit.design.layout import ColumnLayout
 from linfit.design.matrix import JOINT
 from linfit.design.terms import Design, numeric_part
 from linfit.errors import ModelError
+from linfit.inference.wald import ThetaCovariance
 from linfit.notices import Notice
 from linfit.results import Facts, Fit, Input, Outlier, Recipe, TermTest
 
 FORMAT, VERSION = "linfit-model", 3
+_MOST_PACKED_COLUMNS = 100_000  # far more than any factor that fits in memory has
 _MOST_NULLS = 5000  # past this many terms, a table of nothing but nulls is left empty
+
+
+@dataclass(frozen=True)
+class _Packed:
+    """A matrix with a row for each coefficient, without the rows that hold nothing."""
+
+    width: int
+    rows: list[int]
+    values: str  # little-endian doubles, in Base64
+
+    @staticmethod
+    def of(matrix: Floats, blank: float) -> _Packed:
+        is_blank = np.isnan(matrix) if np.isnan(blank) else matrix == blank
+        rows = np.flatnonzero(~is_blank.all(axis=1))
+        values = b64encode(matrix[rows].astype("<f8").tobytes()).decode()
+        return _Packed(matrix.shape[1], rows.tolist(), values)
+
+    def unpacked(self, size: int, blank: float) -> Floats:
+        if self.width > _MOST_PACKED_COLUMNS:
+            raise ValueError("its covariance is too wide")
+        matrix = np.full((size, self.width), blank)
+        values = np.frombuffer(b64decode(self.values), "<f8")
+        matrix[self.rows] = values.reshape(len(self.rows), self.width)
+        return matrix
+
+
+@dataclass(frozen=True)
+class _StoredCovariance:
+    root: _Packed
+    classic: _Packed | None  # None if the errors are classic, since it is then the root
+    relations: _Packed
+    sizes: _Packed
+
+    @staticmethod
+    def of(own: ThetaCovariance) -> _StoredCovariance:
+        return _StoredCovariance(
+            _Packed.of(own.root, np.nan),
+            None
+            if own.classic is None or own.classic is own.root
+            else _Packed.of(own.classic, np.nan),
+            _Packed.of(own.relations, 0),
+            _Packed.of(own.sizes[:, None], 1),
+        )
+
+    def restored(self, size: int) -> ThetaCovariance:
+        root, sizes = self.root.unpacked(size, np.nan), self.sizes.unpacked(size, 1.0)[:, 0]
+        classic = self.classic.unpacked(size, np.nan) if self.classic else root
+        return ThetaCovariance(root, classic, self.relations.unpacked(size, 0.0), sizes)
 
 
 @dataclass(frozen=True)
@@ -37,6 +88,7 @@ class _StoredRecipe:
     covariance_root: list[list[float]] | None
     probes: list[list[float]] | None
     effects: list[float] | None = None  # φ for the intercept and the absorbed levels
+    theta_covariance: _StoredCovariance | None = None
     spelling: int | None = None
     verbatim_levels: bool = True  # what version 2 has in its place. Version 1 has neither
 
@@ -117,6 +169,9 @@ def fields_of(fit: Fit, timed: bool) -> dict[str, Any]:
                 "positions": recipe.positions,
                 "covariance_root": _by_rows(recipe.covariance_root),
                 "probes": _by_rows(recipe.probes),
+                "theta_covariance": _StoredCovariance.of(fit.stored_covariance)
+                if fit.stored_covariance
+                else None,
                 "spelling": recipe.spelling,
             }.items()
         },
@@ -221,6 +276,9 @@ def _restore(stored: _Stored) -> Fit:
             recipe.spelling or (1 if recipe.verbatim_levels else 2),
         ),
         coefficients=values,
+        stored_covariance=recipe.theta_covariance.restored(len(values))
+        if recipe.theta_covariance
+        else None,
         term_tests=stored.anova,
         worst_rows=stored.outliers,
         std_errors=_in_order(stored.std_err, layout.listed_names) if stored.df else None,

@@ -14,7 +14,7 @@ from linfit.errors import UsageError
 from linfit.inference.wald import ThetaCovariance
 from linfit.keywords import PredictKeywords, ScoreKeywords
 from linfit.model import file
-from linfit.model.anova import saved_spread, term_tests
+from linfit.model.anova import covariance_from_recipe, term_tests
 from linfit.notices import pass_on
 from linfit.options import PredictOptions, from_keywords, require
 from linfit.predict.inverse import Inverse
@@ -97,7 +97,6 @@ class FittedModel(ABC):
 class Model(Fit, FittedModel):
     # These are never saved.
     sample: Sample | None = field(default=None, repr=False)
-    fitted_spread: ThetaCovariance | None = field(default=None, repr=False)
     validation_curves: Sequence[ValidationCurve] = field(default=(), repr=False)
     journey: Journey | None = field(default=None, repr=False)
     landscape: Landscape | None = field(default=None, repr=False)
@@ -120,26 +119,26 @@ class Model(Fit, FittedModel):
         return self.table["p_value"]
 
     @cached_property
-    def spread(self) -> ThetaCovariance | None:
-        return self.fitted_spread or saved_spread(self)
+    def theta_covariance(self) -> ThetaCovariance | None:
+        return self.stored_covariance or covariance_from_recipe(self)
 
-    def _spread_for(self, what: str) -> ThetaCovariance:
-        if self.spread is None:
+    def _covariance_for(self, what: str) -> ThetaCovariance:
+        if self.theta_covariance is None:
             cause = "its file does not hold it. Fit again" if self.df else why_no_errors(self)
             raise UsageError(f"{what} needs θ's covariance, and this model has none: {cause}.")
-        return self.spread
+        return self.theta_covariance
 
     @property
     def covariance(self) -> pd.DataFrame:
         """Of θ. NaN for a redundant term, and for the levels of a very large category."""
-        spread, size = self._spread_for("This"), len(self.coefficients)
+        covariance, size = self._covariance_for("This"), len(self.coefficients)
         require(size <= _MOST_COVARIANCES, f"With {size:,} terms, the covariance is too large.")
-        root = np.where(np.isnan(self.std_err.to_numpy())[:, None], np.nan, spread.root)
+        root = np.where(np.isnan(self.std_err.to_numpy())[:, None], np.nan, covariance.root)
         return pd.DataFrame(root @ root.T, self.theta.index, self.theta.index)
 
     def anova(self) -> pd.DataFrame:
         """A test of each term as a whole. Very large categories need `fit(anova=True)`."""
-        tests = self.term_tests or term_tests(self, self._spread_for("anova()"))
+        tests = self.term_tests or term_tests(self, self._covariance_for("anova()"))
         frame = pd.DataFrame(map(vars, tests.values()), pd.Index(tests, name="term"), dtype=float)
         return frame.astype({"df": int}) if tests else frame
 

@@ -20,19 +20,28 @@ _LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS, _MOST_KEPT = 60, 50, 3, 200
 
 def fit_document(model: Model) -> Document:
     return Document(
-        tables=lambda: [_theta(model), _quality(model), *_anova(model), *_outliers(model)],
+        tables=lambda: [_theta(model), _quality(model), *further_tables(model)],
         records=lambda: _records(model),
         json=model.to_json,
         notices=model.notices,
     )
 
 
-def _records(model: Model) -> dict[str, Any]:
-    """The table that was asked for, or else θ."""
+def further_tables(model: Model) -> list[Table]:
+    """Those that were asked for besides θ and the figures."""
+    return [*_anova(model), *_outliers(model)]
+
+
+def asked_records(model: Model) -> dict[str, list[Any]] | None:
     if (tests := model.term_tests) is not None:
         return {"term": list(tests), **as_columns(list(tests.values()), TermTest)}
-    if model.worst_rows is not None:
-        return as_columns(model.worst_rows, Outlier)
+    return None if model.worst_rows is None else as_columns(model.worst_rows, Outlier)
+
+
+def _records(model: Model) -> dict[str, Any]:
+    """The table that was asked for, or else θ."""
+    if asked := asked_records(model):
+        return asked
     is_scaled = model.scaled_coefficients is not None and model.rule is None
     scaled = {"scaled_theta": model.scaled_coefficients} if is_scaled else {}
     return {"term": model.recipe.layout.listed_names, **model.columns(), **scaled}

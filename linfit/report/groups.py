@@ -1,13 +1,18 @@
 """The report of a fit for each group."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from linfit.data.columns import unique_names
 from linfit.model.grouped import GroupedModel
+from linfit.model.model import Model
 from linfit.notices import count
 from linfit.report.document import Document
+from linfit.report.fit import asked_records, further_tables
 from linfit.report.table import Table
 from linfit.report.text import number
 
@@ -16,25 +21,73 @@ _MOST_GROUPS, _MOST_TERMS = 40, 12
 
 def groups_document(model: GroupedModel) -> Document:
     return Document(
-        tables=lambda: [_table(model)],
+        tables=lambda: [_table(model), *_further_tables(model)],
         records=lambda: _records(model),
         json=model.to_json,
         notices=model.notices,
     )
 
 
+def _fitted(model: GroupedModel, most: int | None = None) -> dict[int, Model]:
+    """The groups that were fitted one at a time, as any with a test or a validation is."""
+    members = islice(sorted(model.members.alone.items()), most)
+    return {group: member for group, member in members if not isinstance(member, str)}
+
+
+def _keys(model: GroupedModel, groups: Sequence[int]) -> list[list[str]]:
+    columns = model.key_columns(np.array(groups, int)).values()
+    keys = zip(*(levels.to_pylist() for levels in columns))
+    return [[level or "(blank)" for level in key] for key in keys]
+
+
 def _records(model: GroupedModel) -> dict[str, Any]:
-    groups, terms, figures = model.long
-    usual, keys = {"term": terms, **figures}, model.key_columns(groups)
+    """The table that was asked for, or else θ. Each row has its group's key and validation."""
+    fitted = _fitted(model)
+    asked = {group: own for group, member in fitted.items() if (own := asked_records(member))}
+    usual: dict[str, Any]
+    if asked:
+        sizes = [len(next(iter(own.values()))) for own in asked.values()]
+        groups, names = np.repeat(list(asked), sizes), next(iter(asked.values()))
+        usual = {name: [cell for own in asked.values() for cell in own[name]] for name in names}
+    else:
+        groups, terms, figures = model.long
+        usual = {"term": terms, **figures}
+    for name in ("rmse", "r2") if model.first.cv else ():
+        scores = {group: getattr(member.cv, name, None) for group, member in fitted.items()}
+        usual[f"cv_{name}"] = np.array(list(map(scores.get, groups.tolist())), float)
+    keys = model.key_columns(groups)
     return dict(zip(unique_names([*usual, *keys])[len(usual) :], keys.values())) | usual
+
+
+def _further_tables(model: GroupedModel) -> Iterator[Table]:
+    """Each table that a single fit has besides θ and its figures, for all the groups in one."""
+    fitted, width = _fitted(model, _MOST_GROUPS), len(model.by)
+    stacked: dict[str, Table] = {}
+    for key, member in zip(_keys(model, list(fitted)), fitted.values()):
+        for table in [*_validation(member), *further_tables(member)]:
+            earlier = stacked[table.title].rows if table.title in stacked else []
+            stacked[table.title] = replace(
+                table,
+                rows=[*earlier, *([*key, *row] for row in table.rows)],
+                headers=[*model.by, *(table.headers or ())],
+                numbers=[width + column for column in table.numbers],
+            )
+    return iter(stacked.values())
+
+
+def _validation(model: Model) -> list[Table]:
+    if not model.cv:
+        return []
+    row = [f"{model.cv.folds:,}", number(model.cv.rmse), number(model.cv.r2, 4)]
+    return [Table("Cross-validation", [row], ["folds", "RMSE", "R²"], range(3))]
 
 
 def _table(model: GroupedModel) -> Table:
     shown = np.arange(min(len(model), _MOST_GROUPS))
-    keys = zip(*(levels.to_pylist() for levels in model.key_columns(shown).values()))
+    keys = _keys(model, shown.tolist())
     theta, (used, r2) = model.theta.iloc[shown, :_MOST_TERMS], model.summary
     rows = [
-        [*(level or "(blank)" for level in key), f"{size:,.0f}", number(fit, 4), *map(number, own)]
+        [*key, f"{size:,.0f}", number(fit, 4), *map(number, own)]
         for key, size, fit, own in zip(keys, used, r2, theta.to_numpy().tolist())
     ]
     headers = [*model.by, "rows", "R²", *theta.columns]
@@ -45,8 +98,6 @@ def _table(model: GroupedModel) -> Table:
     rest = " and ".join(count(*pair) for pair in hidden if pair[0] > 0)
     caption = f"Not shown: {rest}. For those and" if rest else "For"
     caption += " standard errors, use --format csv or --format json."
-    if (first := model.first).cv or first.term_tests or first.worst_rows:
-        caption += " Each group's cv, anova and outliers are in the JSON."
     return Table(
         f"Coefficients for {model.first.target}, by {', '.join(model.by)}",
         rows,

@@ -19,7 +19,12 @@ _FAR_OFF = 1e6  # standard deviations from 0, beyond which θ alone predicts wit
 @dataclass(frozen=True)
 class BatchSolution:
     theta: Floats  # (n, groups)
-    root: Floats  # (n, n, groups): R with RRᵀ = (XᵀX)⁻¹
+    theta_root: Floats  # (n, n, groups): R with RRᵀ = (XᵀX)⁻¹
+    centres: Floats  # 0, except for a column that lies too far from 0 to predict from as it is
+    phi: Floats  # θ, and the root, for the columns less their centres
+    root: Floats
+    means: Floats  # of the columns but the ones, and the target
+    squares: Floats  # about those means
     squared_error: Floats
     penalty: Floats  # Σλθ²
     total: Floats  # the target's spread
@@ -27,9 +32,17 @@ class BatchSolution:
 
 
 def solve_batch(
-    products: Floats, origins: Floats, has_intercept: bool, ridge: float, standardize: bool
+    products: Floats,
+    origins: Floats,
+    has_intercept: bool,
+    ridge: float,
+    standardize: bool,
+    can_centre: Mask,
 ) -> BatchSolution:
-    """From the products of the ones, the other columns of X and y, each less its origin."""
+    """From the products of the ones, the other columns of X and y, each less its origin.
+
+    `can_centre` says which of those other columns a model can subtract a centre from.
+    """
     weight, size = products[0, 0], len(products) - 2
     centred = products[1:, 1:] - products[0, 1:] * (products[1:, :1] / weight)
     gram = centred if has_intercept else products[1:, 1:]
@@ -51,10 +64,25 @@ def solve_batch(
 
     is_sound = (np.square(root).sum(axis=1) * squares[:-1] < _AMPLIFICATION).all(axis=0)
     is_sound &= (error > _CANCELLED_ERROR * squares[-1]) & (spreads[:-1] > 0).all(axis=0)
+    means, centres = origins[1:] + products[0, 1:] / weight, np.zeros(theta.shape)
+
+    def with_intercept(offsets: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the root, for columns whose means are these."""
+        if not has_intercept:
+            return theta, root
+        whole = np.pad(root, ((1, 0), (1, 0), (0, 0)))
+        whole[0, 0], whole[0, 1:] = weight**-0.5, -np.einsum("ig,ikg->kg", offsets, root)
+        return np.vstack([means[-1] - (offsets * theta).sum(axis=0), theta]), whole
+
     if has_intercept:
-        means = origins[1:] + products[0, 1:] / weight
-        is_sound &= (means[:-1] ** 2 < _FAR_OFF**2 * variances).all(axis=0)
-        theta = np.vstack([means[-1] - (means[:-1] * theta).sum(axis=0), theta])
-        slopes, root = root, np.pad(root, ((1, 0), (1, 0), (0, 0)))
-        root[0, 0], root[0, 1:] = weight**-0.5, -np.einsum("ig,ikg->kg", means[:-1], slopes)
-    return BatchSolution(theta, root, error, paid, spreads[-1], is_sound)
+        is_far = ~(means[:-1] ** 2 < _FAR_OFF**2 * variances)
+        is_sound &= ~is_far[~can_centre].any(axis=0)
+        centres = origins[1:-1] * is_far
+    plain = with_intercept(means[:-1])
+    offsets = (origins[1:-1] - centres) + products[0, 1:-1] / weight
+    shifted = with_intercept(offsets) if centres.any() else plain
+    centres = np.pad(centres, ((int(has_intercept), 0), (0, 0)))
+    about_means = np.einsum("jjg->jg", centred)
+    return BatchSolution(
+        *plain, centres, *shifted, means, about_means, error, paid, spreads[-1], is_sound
+    )

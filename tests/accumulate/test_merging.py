@@ -12,17 +12,21 @@ from numpy.testing import assert_allclose
 import linfit
 from linfit.accumulate.assembly import Assembly
 from linfit.accumulate.stats import Accumulation, SufficientStats
+from linfit.data.columns import Column, Schema
 from linfit.data.rows import Rows
 from linfit.design.contrasts import lay_out
 from linfit.design.encoding import EncodedBlock
 from linfit.design.matrix import Encoder
 from linfit.design.screening import Gaps
+from linfit.design.spec import specify
 from linfit.design.terms import Design, Variable
+from linfit.options import FitOptions
 from tests.oracles import survey
 
 G, H = (Variable(name, categorical=True) for name in "gh")
 DESIGN = Design(Variable("y"), ((), (Variable("x", centre=4.0),), (G,), (H,)))
 FRAME = survey(rows=40)
+SPEC = specify(Schema("", [Column("x", "number"), Column("y", "number")], False, 1), FitOptions())
 
 
 def stats_of(positions, design=DESIGN, exact=True):
@@ -31,7 +35,7 @@ def stats_of(positions, design=DESIGN, exact=True):
     rows = Rows({"x": 0, "y": 1}, part[["x", "y"]].to_numpy().T, labels)
     matrix = Encoder(design, ["x", "y"], with_target=True).encode(rows)
     block = EncodedBlock(rows, positions, matrix, Gaps(0, np.zeros(2, int)))
-    return SufficientStats.of(block, design, Accumulation(exact))
+    return SufficientStats.of(block, replace(SPEC, design=design), Accumulation(exact))
 
 
 @given(st.permutations(range(40)), st.integers(0, 40), st.integers(0, 40), st.booleans())

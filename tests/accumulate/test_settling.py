@@ -112,7 +112,7 @@ def test_an_ill_conditioned_pipe_too_long_to_keep_has_no_answer(monkeypatch, blo
     monkeypatch.setattr(dataset, "OPTIONAL_SPOOL_BYTES", 0)
     x = np.random.default_rng(0).integers(-999, 999, (2000, 150))
     x[:, -2] = x[:, 0] * 2**16 + x[:, 1] % 2
-    with pytest.raises(linfit.NoAnswer, match="pipe was too long"):
+    with pytest.raises(linfit.NoAnswer, match="pipe that was too long"):
         linfit.fit(io.StringIO(pd.DataFrame(x).add_prefix("x").to_csv(index=False)))
 
 

@@ -105,19 +105,29 @@ def test_any_text_in_an_unused_cell_leaves_the_fit_alone(memo):
     assert linfit.fit(io.BytesIO(content), features="x", target="y").theta.tolist() == [1.25, 1.9]
 
 
-# A footnote hides a total only from blocks smaller than itself, which no real read has.
-@given(
-    st.lists(st.sampled_from([p for p in PIECES if p != "Total"]), max_size=25).map("".join),
-    st.integers(2, 30),
-)
-def test_arrow_and_pandas_agree_on_any_rows(block_size, rows, size):
-    def outcome(**settings):
+_NUMBERS = st.sampled_from(["1", "-2.5", " 3 ", '"4"', "", "NA", "1e3", '"1,000"'])
+_LABELS = st.sampled_from(["a", " b", '"c,d"', '"e\nf"', '5" pipe', '"g""h"', "", "é", "Total"])
+_ROWS = st.tuples(_NUMBERS, _LABELS, st.sampled_from(["\n", "\r\n", "\n\n", ",\n", "\nx,g\n"]))
+
+
+@given(st.lists(_ROWS, max_size=12), st.integers(2, 30))
+def test_arrow_and_pandas_agree_on_sound_rows(block_size, rows, size):
+    text = "x,g\n" + "1,a\n2,b\n" * 7 + "".join(f"{x},{g}{end}" for x, g, end in rows)
+    block_size(1 << 20)
+    expected = read(text, sep=",", careful=True)
+    block_size(size)
+    assert read(text, sep=",") == expected
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join), st.integers(2, 30))
+def test_arrow_refuses_what_pandas_refuses(block_size, rows, size):
+    def is_refused(**settings):
         try:
-            return read("x,g\n1,a\n2,b\n1,a\n" + rows, sep=",", **settings)
+            return not read("x,g\n1,a\n2,b\n1,a\n" + rows, sep=",", **settings)
         except linfit.DataError:
-            return "refused"
+            return True
 
     block_size(1 << 20)
-    expected = outcome(careful=True)
+    expected = is_refused(careful=True)
     block_size(size)
-    assert outcome() == expected
+    assert is_refused() == expected

@@ -38,9 +38,12 @@ def test_each_group_is_fitted_as_if_alone(monkeypatch, block_size, seed, options
     frame.loc[frame["g"] == "c", "z"] = 0.1
     model = linfit.fit(frame, by="g", **options)
     assert model.keys() == list("abcd")
+    can_batch = not few and not options.keys() & {"se", "missing"}
+    assert (len(model.members.alone) < 4) == can_batch
     for key, rows in frame.groupby("g"):
         alone, own = linfit.fit(rows, **options), model[key]
         assert (own.redundant, own.rows_dropped) == (alone.redundant, alone.rows_dropped)
+        assert codes(own) == codes(alone) - {"target-guessed", "column-skipped"}
         assert_allclose(model.table.loc[key].iloc[:, :2], alone.table.iloc[:, :2], 1e-9, 1e-12)
         assert [own.cost, own.r2, own.aic] == pytest.approx([alone.cost, alone.r2, alone.aic])
         assert_allclose(model.predict(frame)[rows.index], alone.predict(rows), 1e-9)

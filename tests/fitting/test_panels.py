@@ -49,6 +49,7 @@ def test_elimination_changes_no_figure(small_limits, block_size, formula, option
     model = linfit.fit(frame, formula=formula, weights="w", **options)
     assert "eliminated" in model.method_reason
     assert_allclose(model.table[["theta", "std_err"]], whole.table[["theta", "std_err"]], 1e-7)
+    assert (model.cv is not None) == ("cv" in options)
     assert model.cv is None or vars(model.cv) == pytest.approx(vars(whole.cv))
 
 

@@ -163,3 +163,14 @@ def test_a_comparison_plots_every_descent(tmp_path, suffix, start):
     ]
     images.save(charts, tmp_path / f"a.{suffix}")
     assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)
+
+
+def test_a_grouped_fit_shows_its_tests_validation_and_outliers(shell):
+    fit = "linfit fit sample_data/houses.csv -x size,age --by district --cv 3"
+    for form in "table", "markdown", "html", "latex":
+        text = shell(f"{fit} --anova --outliers 2 --format {form}").stdout
+        assert all(title in text for title in ("Cross-validation", "Tests of terms", "influential"))
+    for option, column in ("", "theta"), ("--anova", "partial_r2"), ("--outliers 2", "leverage"):
+        header, *rows = shell(f"{fit} {option} --format csv").stdout.splitlines()
+        assert {"district", column, "cv_rmse"} <= set(header.split(","))
+        assert len(rows) == (8 if option else 12)

@@ -181,7 +181,7 @@ class RawBlock:
                 starts = (
                     is_header
                     and all(self.cells(below)[1:2] or [""])
-                    and not _is_gap(self.cells(below))
+                    and not _is_gap([*self.cells(record), *self.cells(below)])
                 )
             if starts and (is_apart or self.repeats_header[below] or len(self.cells(record)) == 1):
                 above = self.rows_above(self.line)

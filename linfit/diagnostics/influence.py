@@ -1,0 +1,37 @@
+"""Tells of rows that sway a fit, and of a check for them that could not be made."""
+
+import math
+from collections.abc import Iterator
+
+from linfit.arrays import Floats
+from linfit.data.rows import Origin
+from linfit.inference.influence import GREAT_DISTANCE
+from linfit.notices import Notice, listing, note
+
+
+def sway_notices(
+    origin: Origin, distances: Floats, names_file: bool, are_listed: bool
+) -> Iterator[Notice]:
+    """From some rows' Cook's distances, the greatest first. NaN is for a row that sets a slope."""
+    swaying = [
+        (origin.location(row) if names_file else origin.location(row).rpartition(", ")[2])
+        + (
+            " (it alone sets a numeric term)"
+            if math.isnan(far)
+            else f" (Cook's distance {far:.3g})"
+        )
+        for row, far in enumerate(distances.tolist())
+        if not far <= GREAT_DISTANCE
+    ]
+    if swaying:
+        message = f"The fit rests heavily on {listing(swaying, 5)}. Check for mistakes there."
+        yield note(
+            "influential-rows", message + " --outliers 10 shows the figures." * (not are_listed)
+        )
+
+
+def not_checked() -> Notice:
+    message = "The extremes leave room for a row that sways the fit. Looking for it needs the rows"
+    return note(
+        "not-checked", f"{message}, which cannot be read here. Fit the data files to check."
+    )

@@ -1,0 +1,45 @@
+"""Notices on too little regularising, and on a penalty that weighs unevenly."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from linfit.arrays import Floats, Mask
+from linfit.notices import Notice, note, warning
+from linfit.results import Fit, Validation
+
+_FAR_BELOW = 0.2  # of R²: more than the luck of the folds explains, unless the rows are very few
+_UNEVEN = 100  # in spread: ridge then weighs on one term 10,000 times as much as on another
+
+
+def overfit_notices(validation: Validation, fit: Fit) -> Iterator[Notice]:
+    if fit.r2 is None or validation.r2 is None or validation.r2 >= max(fit.r2 - _FAR_BELOW, 0):
+        return
+    message = (
+        f"R² is {fit.r2:.4g} on the rows fitted, but {validation.r2:.4g} on rows held out, so "
+    )
+    if fit.r2 < _FAR_BELOW:
+        yield warning("overfit", f"{message}these features predict no better than the mean does.")
+        return
+    slopes = len(fit.coefficients) - (fit.recipe.layout.design.has_intercept and not fit.absorbed)
+    penalty = "a larger λ" if fit.is_penalised else "--ridge auto"
+    fixes = f", use fewer terms, or try {penalty}" if slopes > 1 else ", or look for wild ones"
+    yield warning("overfit", f"{message}the fit follows noise. Add rows{fixes}.")
+
+
+def are_uneven(deviations: Floats) -> Mask:
+    """From the standard deviation of each numeric term, along the first axis."""
+    least = np.where(deviations > 0, deviations, np.inf).min(axis=0, initial=np.inf)
+    return np.asarray(deviations.max(axis=0, initial=0) >= _UNEVEN * least)
+
+
+def uneven_ridge(names: Sequence[str], deviations: Floats) -> Iterator[Notice]:
+    if are_uneven(deviations):
+        least = int(np.where(deviations > 0, deviations, np.inf).argmin())
+        most = int(deviations.argmax())
+        yield note(
+            "ridge-unscaled",
+            f"{names[most]} spreads {deviations[most] / deviations[least]:.3g} times as widely as "
+            f"{names[least]}, so their units decide how much ridge shrinks each. "
+            "--standardize treats them alike.",
+        )

@@ -51,7 +51,7 @@ def warning(code: str, message: str) -> Notice:
 
 
 def enforce(notices: Iterable[Notice], model: object = None) -> None:
-    """What --strict does."""
+    """Raises NoAnswer if any notice is a warning, as --strict asks."""
     if codes := dict.fromkeys(notice.code for notice in notices if notice.level == "warning"):
         raise NoAnswer(f"--strict makes a warning a failure: {', '.join(codes)}.", model)
 
@@ -66,7 +66,9 @@ def pass_on(notices: Sequence[Notice], strict: bool = False) -> None:
 
 
 def distinct(notices: Iterable[Notice]) -> list[Notice]:
-    """A fault that recurs is told once, at its first place, and each code only a few times."""
+    """Merges the notices of a fault that recurs, keeping its first place, and keeps only a few of
+    each code.
+    """
     first: dict[str, Notice] = {}
     for notice in notices:
         if not isinstance(notice, Counted):

@@ -30,7 +30,10 @@ def require(holds: object, message: str) -> None:
 
 
 def require_unicode(name: str, value: object) -> None:
-    """Bytes that the shell passed in another encoding can match nothing, and cannot be saved."""
+    """Refuses bytes that the shell passed in another encoding.
+
+    They could match nothing, nor be saved.
+    """
     texts = value if isinstance(value, list | tuple) else [value]
     require(
         not any(re.search("[\ud800-\udfff]", text) for text in texts if isinstance(text, str)),

@@ -163,7 +163,7 @@ class Input:
 
 
 def inputs_of(spec: ModelSpec, low: Floats, high: Floats, means: Floats) -> list[Input]:
-    """The arrays have an entry for each numeric column."""
+    """Describes the model's columns. The arrays have an entry for each numeric one."""
     inputs = []
     for name, least, most, mean in zip(
         spec.number_columns, low.tolist(), high.tolist(), means.tolist()

@@ -17,7 +17,10 @@ from linfit.linalg.gram import CrossBlock, FullGram, PiecewiseGram
 
 @dataclass(frozen=True)
 class Assembly:
-    """Arrays have an entry for each column, the target's, and a spare that BASELINE indexes."""
+    """Places the products in X's columns.
+
+    Arrays have one more entry for the target, and a spare last one that BASELINE indexes.
+    """
 
     products: CrossProducts
     layout: ColumnLayout

@@ -23,7 +23,7 @@ _BACKLOG_BYTES = 24 << 20  # of rows, summed together so that each group has man
 
 @dataclass(frozen=True)
 class GroupSums:
-    """The last axis is the group."""
+    """The dense cross products of every group. The last axis of each array is the group."""
 
     keys: Texts
     counts: Floats  # rows used, rows dropped, Σ log w, and then the gaps in each column
@@ -109,7 +109,7 @@ def _summed(parts: Sequence[_Rows], is_shifted: bool) -> GroupSums:
     for own, lacking in zip(counts[3:], np.hstack([part.gaps for part in parts])):
         own += np.bincount(dropped[lacking], minlength=size)
     for part, codes in zip(parts, each):  # a block at a time, which stays in the cache
-        if is_shifted:  # any of the group's own values will do
+        if is_shifted:  # each group's origin is one of its own rows
             fresh = np.flatnonzero(counts[0].take(codes) == 0)
             origins[1:, codes[fresh]] = part.dense[:, fresh]
         dense, weights = part.dense - origins[1:].take(codes, axis=1), part.weights

@@ -19,7 +19,10 @@ _HIGH_CODES = [99, 999, 9999, 99999, 999999, 9999999, 99999999, *(-nine for nine
 
 @dataclass(frozen=True)
 class Extremes:
-    """Each column's least value. If that could be a code for missing: its count, and the next."""
+    """Each column's least value.
+
+    Where that could be a code for missing, also how often it occurs and the next least value.
+    """
 
     least: Floats
     counts: Ints
@@ -52,7 +55,11 @@ class Extremes:
 
 @dataclass(frozen=True)
 class ColumnStats:
-    """Arrays have one entry for each numeric column, and `gaps` one more for each of text."""
+    """Counts and ranges.
+
+    Arrays have an entry for each numeric column, and `gaps` also for each text column that can be
+    missing.
+    """
 
     used: int
     dropped: int

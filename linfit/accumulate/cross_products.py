@@ -49,7 +49,7 @@ class CrossProducts:
     exact: bool  # whether sums are kept in extended precision
 
     def among(self, columns: Ints) -> CrossProducts:
-        """With only some of the dense columns."""
+        """Returns the products of only these dense columns."""
         return replace(
             self,
             dense=None if self.dense is None else self.dense[:, columns[:, None], columns],
@@ -58,7 +58,7 @@ class CrossProducts:
         )
 
     def rounded(self) -> CrossProducts:
-        """In doubles alone."""
+        """Returns the products without their low-order parts."""
         return replace(
             self,
             dense=None if self.dense is None else self.dense[:1],
@@ -175,7 +175,7 @@ def _unify(
 
 
 def _compacted(crosses: Crosses, levels: Sequence[Levels], exact: bool) -> Crosses:
-    """With repeated entries added up, unless so few can repeat that it would only cost time."""
+    """Adds up entries for the same pair of levels, unless too few can repeat to repay the time."""
     result = {}
     for (a, b), cross in crosses.items():
         shape = len(levels[a].labels), len(levels[b].labels)

@@ -36,7 +36,10 @@ _FAN_IN = 8
 def connect(
     scheduler: Any, patterns: Sequence[str], options: ReadOptions, clock: Clock
 ) -> Iterator[DaskRunner]:
-    """The files on a scheduler's address, on "local", or on a client that the caller keeps."""
+    """Gives a runner for the files.
+
+    The scheduler is an address, "local", or the caller's own client.
+    """
     with ExitStack() as stack:
         client = scheduler
         scheduler = getattr(scheduler, "scheduler_address", scheduler)  # as a LocalCluster has
@@ -201,7 +204,7 @@ def _guarded(function: Callable[..., object], *arguments: object) -> object:
 
 
 def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> Dataset:
-    """Paths are relative to the client's `folder`, and keep the names that the user gave."""
+    """Opens the dataset on a worker. Relative paths start from the client's `folder`."""
     sources = []
     for pattern in patterns:
         with read_errors(pattern):

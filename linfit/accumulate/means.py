@@ -43,7 +43,10 @@ def to_flag(spec: ModelSpec, has_gaps: Mask) -> list[int] | None:
 
 
 def with_true_means(stats: SufficientStats) -> tuple[ModelSpec, SufficientStats | None]:
-    """The statistics are None if a feature that was not flagged proved to have gaps."""
+    """Puts the true means into the spec and the sums.
+
+    The sums are None if a feature that was not flagged had gaps.
+    """
     spec, flagged = stats.spec, stats.how.flagged
     columns, names = stats.columns, spec.number_columns
     guesses = np.array([spec.design.fills.get(name, 0.0) for name in names])
@@ -64,7 +67,7 @@ def with_true_means(stats: SufficientStats) -> tuple[ModelSpec, SufficientStats 
 
 
 def feature_means(runner: Runner, spec: ModelSpec) -> Floats:
-    """By a pass of their own."""
+    """Reads the rows once just to find each numeric column's mean."""
     encoder = BlockEncoder(spec)
     count = encoder.usable if spec.row_feature else None
     counts, sums, low, high = runner.run(

@@ -48,7 +48,8 @@ class Pass[Result]:
     selection: Selection
     job: Callable[[Rows, Numbering], Result]
     merge: Callable[[Sequence[Result]], Result]
-    # Only if the job needs true row numbers: a cheaper job that makes the same claims.
+    # Counts a block's usable rows, so that workers can number theirs.
+    # It is given only if the job needs true row numbers.
     count: Callable[[Rows, Numbering], object] | None = None
     size: Callable[[Result], tuple[int, int]] = weightless  # bytes to add up, and to sort through
     backlog: int = _BACKLOG_BYTES  # of results that may wait to be merged
@@ -56,7 +57,7 @@ class Pass[Result]:
     def reduce(self, results: Iterable[Result]) -> Result | None:
         """Merge in order, in batches that grow with the total so that the work stays linear.
 
-        One batch is merged aside while the next is gathered, or the other cores would run dry.
+        One batch is merged aside while the next is gathered, so that no core waits.
         """
         batch: list[Result] = []
         merging: list[Future[Result]] = []
@@ -88,7 +89,7 @@ class Runner(Protocol):
         """Run a function of the table somewhere that can read it."""
 
     def over(self, dataset: Dataset) -> Runner:
-        """The same means, for a revised reading of the same input."""
+        """Returns a runner of the same kind for a revised reading of the same input."""
 
 
 class RowCounter:

@@ -107,7 +107,10 @@ class Leverage:
 
 
 def leave_one_out(rows: TrainingRows, phi: Floats, leverage: Leverage) -> Floats:
-    """As `held_out_errors`. Without its own row, a residual grows by 1/(1 − h)."""
+    """Gives the totals of `held_out_errors` for one fold per row.
+
+    Leaving a row out makes its residual 1/(1 − h) times as large.
+    """
     return rows.reduce(partial(_leave_one_out, phi, leverage), add_arrays)
 
 

@@ -29,7 +29,11 @@ def fold_of(numbers: Ints, folds: int) -> Ints:
 
 
 def value_keys(block: EncodedBlock) -> Hashes:
-    """A hash of each row. Only leading bits count, since order sways a filled mean's last ones."""
+    """Hashes each row.
+
+    Only a value's leading bits count, since the last bits of a filled mean depend on the rows'
+    order.
+    """
     bits = (block.rows.values + 0.0).view(np.uint64) >> np.uint64(28)
     # Each column is marked by its name and not by its place, so that their order cannot matter.
     keys = np.einsum("j,jm->m", _marks(tuple(block.rows.index)), bits)

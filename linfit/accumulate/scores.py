@@ -18,7 +18,10 @@ from linfit.design.matrix import JOINT, LevelColumn, ModelMatrix
 
 @dataclass(frozen=True)
 class Scores:
-    """A row's residual and its x: whole, or only along some directions, which is far smaller."""
+    """Gives each row's residual and its x.
+
+    With `directions`, x is projected on those, which takes far less memory.
+    """
 
     phi: Floats
     directions: Floats | None = None
@@ -92,7 +95,7 @@ def _merge_each(parts: Sequence[Sequence[CrossProducts]]) -> Sequence[CrossProdu
 
 
 def _clusters(labels: Texts, na: Sequence[str]) -> Texts:
-    """However it is written, no cluster is one cluster."""
+    """Spells every missing label as blank, so that they all form one cluster."""
     is_missing = is_missing_label(labels, na)
     return pc.if_else(is_missing, "", labels) if is_missing.any() else labels
 
@@ -120,7 +123,9 @@ def _counted(
 
 @dataclass(frozen=True)
 class Lagged:
-    """The Newey–West meat of a run of rows, and the scores at its ends that others lag against."""
+    """The Newey–West meat of a run of rows, with its first and last scores for joining it to its
+    neighbours.
+    """
 
     meat: Floats
     head: Floats

@@ -17,7 +17,10 @@ from linfit.notices import listing, option
 def settled[Result](
     runner: Runner, attempt: Callable[[Runner], tuple[Result, Findings]], where: str | None = None
 ) -> tuple[Runner, Result]:
-    """The result of an attempt whose reading holds. Each round settles a column or a file."""
+    """Repeats the attempt until its findings agree with how the input was read.
+
+    Each round settles a column or a file, so it ends.
+    """
     while True:
         try:
             result, findings = attempt(runner)

@@ -53,7 +53,10 @@ class Request:
 
 
 def shortlists(rows: TrainingRows, request: Request) -> Sequence[Shortlist]:
-    """By Cook's distance. With a sample, also by weighted residual, and the sample itself."""
+    """Keeps the rows of greatest Cook's distance.
+
+    If a sample is asked for, also keeps the largest residuals and the sample.
+    """
     return rows.reduce(
         partial(_of_block, request),
         _merge_each,

@@ -31,7 +31,10 @@ class Accumulation:
 
 @dataclass(frozen=True)
 class SufficientStats:
-    """Nothing that follows the reading needs to know where these came from."""
+    """The sums of one table.
+
+    Nothing that follows the reading needs to know where they came from.
+    """
 
     spec: ModelSpec  # its design has the centres by which the columns were shifted
     how: Accumulation

@@ -27,7 +27,7 @@ type Monomial = frozenset[Variable]  # a term without its centres
 
 
 def combined(products: CrossProducts, columns: Sequence[Combination]) -> CrossProducts:
-    """With these dense columns in place of its own."""
+    """Returns the products of new dense columns, each a combination of the old ones."""
     if all(list(column.values()) == [1] for column in columns):
         return products.among(np.array([next(iter(column)) for column in columns]))
     depth = max(map(len, columns))
@@ -77,7 +77,9 @@ def _dense_terms(design: Design) -> list[Term]:
 
 
 def _combination(term: Term, stored: Sequence[Term], places: Mapping[Monomial, int]) -> Combination:
-    """Takes off the highest power that is left with the stored column that has it, and repeats."""
+    """Writes a term as a combination of stored columns, by cancelling its highest power again and
+    again.
+    """
     left, result = _polynomial(term), {}
     while left:
         highest = max(left, key=lambda monomial: sum(variable.power for variable in monomial))
@@ -114,7 +116,7 @@ def _number_place(name: str, old: ModelSpec) -> int:
 def _with_terms(
     products: CrossProducts, old: Design, new: Design, places: list[int]
 ) -> CrossProducts:
-    """With only the categorical terms at these places, in that order."""
+    """Keeps only the categorical terms at these places, in that order."""
 
     def levels(place: int, term: Term) -> Levels:
         own, names = products.levels[place], categories(old.categorical[place])
@@ -145,7 +147,9 @@ def _with_columns(stats: SufficientStats, spec: ModelSpec, numbers: list[int]) -
 
 
 def _moved_peaks(peaks: Peaks, columns: Sequence[Combination], terms: list[int]) -> Peaks:
-    """Exact for a column that is only shifted, and otherwise a bound."""
+    """Gives the new columns' extremes: exactly for one that is only shifted, and otherwise as a
+    bound.
+    """
     ends = np.array([peaks.low, peaks.high])
     with np.errstate(invalid="ignore"):  # where there are no rows, they are infinite
         spans = [

@@ -45,7 +45,9 @@ def _root(
 
 
 def _with_status(command: Callable[..., None]) -> Callable[..., None]:
-    """Catch what goes wrong before Typer can, since it has ideas of its own about each."""
+    """Turns a command's errors into a message and an exit status, before Typer can handle them its
+    own way.
+    """
 
     @wraps(command)
     def guarded(**options: Any) -> None:

@@ -95,7 +95,7 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
 
 @contextmanager
 def _without_lines() -> Iterator[None]:
-    """The user never saw the file that --at becomes."""
+    """Removes the line number from an error about --at, whose values are read as a hidden file."""
     try:
         yield
     except DataError as error:

@@ -48,7 +48,7 @@ def data_files(files: list[str] | None, example: str) -> list[str]:
 
 
 def _expanded(name: str) -> list[str]:
-    """A pattern that no shell has expanded, as on Windows or in quotes."""
+    """Expands a pattern such as *.csv that the shell left alone, as on Windows or in quotes."""
     return [name] if os.path.exists(name) else sorted(glob.glob(name)) or [name]
 
 
@@ -100,7 +100,10 @@ def until_reader_leaves() -> Iterator[None]:
 
 @until_reader_leaves()
 def show(document: Document, format: Format, charts: Sequence[Chart] = ()) -> None:
-    """The charts go into a page, or else to the terminal."""
+    """Writes a document to standard output.
+
+    Its charts go into an HTML page, or else to the terminal.
+    """
     if format in ("json", "csv", "latex"):
         tell_notices(document.notices)
     if format in ("json", "csv"):

@@ -176,7 +176,7 @@ def _verdict(runs: list[Run], shares_factor: bool, is_singular: bool) -> str:
 
 
 def _outcome(run: Run) -> str:
-    """Of a textbook run, which the user asked for."""
+    """Says in a sentence how a textbook run ended."""
     if run.problem:
         return f"{run.label}: {run.problem}"
     agreement = (

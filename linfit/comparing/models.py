@@ -81,7 +81,10 @@ def _differ_in_rows(a: Model, b: Model) -> bool:
 
 
 def _spans(outer: Term, inner: Term) -> bool:
-    """Levels can stand for the intercept, for coarser levels, and for numbers of their column."""
+    """Whether the outer term's columns can make the inner term's.
+
+    Levels can make the intercept, coarser levels, and any number computed from their column.
+    """
     levels = set(categories(outer))
     free = {v for v in numeric_part(inner) if not set(columns_of([v])) <= levels}
     return set(categories(inner)) <= levels and free == set(numeric_part(outer))

@@ -52,7 +52,7 @@ class Sweep:
 
 
 def sweep() -> Sweep:
-    """Each round goes through every width, so that a busy spell cannot fall on one alone."""
+    """Times every width once per round, so that a busy spell on the machine slows them alike."""
     widths = [n for n in WIDTHS if 16 * n * (ROWS + 4 * n) < memory.available() or n == WIDTHS[0]]
     tries: dict[int, list[Timing]] = {width: [] for width in widths}
     with one_blas_thread():
@@ -77,14 +77,14 @@ def _best(tries: list[Timing]) -> Timing:
 
 @contextmanager
 def _timed(seconds: list[float]) -> Iterator[None]:
-    """By this thread's own clock, which other programs' work does not advance."""
+    """Appends the processor time of this thread, which other programs do not add to."""
     start, wall = time.thread_time(), time.perf_counter()
     yield
     seconds.append(time.thread_time() - start or time.perf_counter() - wall)  # it may tick slowly
 
 
 def _time(width: int) -> Timing:
-    """Each method starts from the same rows in memory, and does all of its own work."""
+    """Times both methods on the same generated rows. Neither reuses the other's work."""
     random = np.random.default_rng(width)
     columns = random.random((width + 2, ROWS))
     columns -= 0.5

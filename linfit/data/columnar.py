@@ -71,7 +71,7 @@ class ColumnarFile(ABC):
 
     @abstractmethod
     def batches(self, names: Sequence[str], rows: int, span: Any) -> Iterator[Batch]:
-        """Runs of about so many rows."""
+        """Cuts the input into runs of about so many rows."""
 
     def origin(self, start: int) -> Origin:
         return Origin(f"{self.name}, row ", lambda rows: start + rows + 1)
@@ -115,7 +115,7 @@ class ColumnarFile(ABC):
             yield self._page(load(), start, rows)
 
     def _runs(self, names: Sequence[str], span: Any) -> Iterator[Batch]:
-        """Up to the last row that --rows allows."""
+        """Gives the batches, up to the last row that --rows allows."""
         size = max(BLOCK_CELLS // max(len(names), 4), LEAST_BLOCK_ROWS)
         for start, count, load in self.batches(names, size, span):
             if start >= self.length:
@@ -202,7 +202,10 @@ class ColumnarBlock:
         return converter.rows(cells).accounted(self.rows, notices, converter.file, verdict)
 
     def _own_verdict(self, fetch: Fetch, values: Floats) -> Verdict | None:
-        """A block has only some of the columns, so any doubt is left to the whole input's judge."""
+        """Marks a block that may hold a summary row as unsure.
+
+        It has too few columns to be judged alone.
+        """
         file = self.file
         labels = [_as_texts(fetch(name)[: self.rows]) for name in file.label_columns]
         ending = values[:, max(file.length - ENDING_ROWS - self.start, 0) :]
@@ -246,7 +249,7 @@ def _stored_kind(type_: Any) -> Stored | None:
 
 
 def _as_numbers(values: Any) -> Floats:
-    """Dates, times and durations are days."""
+    """Converts a column to doubles. Dates, times and durations become days."""
     if isinstance(values, np.ndarray):
         return values
     if pa.types.is_interval(values.type):

@@ -23,7 +23,7 @@ from linfit.notices import excerpt, option
 
 @dataclass(frozen=True)
 class Cells:
-    """A block as its format gives it."""
+    """A block's cells before they are typed: some columns as numbers, and the rest as text."""
 
     names: Sequence[str]  # of the columns that it has parsed,
     parsed: Floats  # as a (columns, rows) array
@@ -36,7 +36,10 @@ class Cells:
 
 
 class Converter:
-    """For one file. A cell that contradicts its column's reading raises `Misread`."""
+    """Types the blocks of one file.
+
+    A cell that contradicts its column's reading raises `Misread`.
+    """
 
     def __init__(
         self, columns: Sequence[Column], selection: Selection, na: Sequence[str], file: int = 0
@@ -100,7 +103,7 @@ class Converter:
         return PowerSums.of(numbers.read_numbers(cells.texts[name].fill_null(""), "."))
 
     def _evidence(self, name: str, cells: Cells, rows: Rows) -> tuple[Key, Evidence]:
-        is_text = self.columns[name].kind == "text"  # which has no spelling for witnesses to show
+        is_text = self.columns[name].kind == "text"  # text needs no witnesses of its spelling
         if is_text:
             values = rows.labels[name] if name in rows.labels else as_levels(cells.texts[name])
         else:

@@ -1,4 +1,4 @@
-"""Files or a frame as one table. Its opening rows are a guess, and the whole is the judge."""
+"""Files or a frame as one table. Its first rows give a guess at each column, to be revised."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -42,14 +42,14 @@ class File(Protocol):
     def blocks(self, converter: Converter, span: Any = None) -> Iterator[Block]: ...
 
     def stretches(self) -> list[Callable[[], Any]]:
-        """Scans that can run apart, and that `spans` needs."""
+        """Plans the scans that `spans` needs. They can run on different workers."""
 
     def spans(self, scanned: Sequence[Any]) -> Sequence[Any]:
-        """Parts of the file that can be read apart."""
+        """Divides the file into parts that different workers can read."""
 
 
 def judged_whole[Format: File](file: Format) -> Format:
-    """The file, knowing which of all its rows are data."""
+    """Returns a copy of the file whose judge has a verdict on every row."""
     judged = copy.copy(file)
     judged.judge = file.judge.of_whole(file.pages())
     return judged
@@ -104,7 +104,9 @@ class Dataset:
         return self._files[number]
 
     def _judged(self, columns: Sequence[Column]) -> list[Column]:
-        """The kinds, with the spellings of the first files as hints for the others."""
+        """Gives each column its kind, and the spelling that the first files show as a hint for the
+        others.
+        """
         whole: dict[str, list[Seen]] = {}
         for (_, name), evidence in self._whole.items():
             whole.setdefault(name, []).append(evidence)
@@ -131,7 +133,7 @@ class Dataset:
     def reading(self, number: int) -> Reading:
         if number not in self._readings:
             file = self._file(number)
-            if number not in self._openings:  # of its evidence, only spellings matter now
+            if number not in self._openings:  # its kinds are settled, so only look at spellings
                 texts = {column.name for column in self.columns if column.kind == "text"}
                 seen = self._openings[0] if self._is_like_first(file) else file.opening()[1]
                 self._openings[number] = {n: s for n, s in seen.items() if n not in texts}
@@ -151,7 +153,9 @@ class Dataset:
         return self._readings[number]
 
     def _is_like_first(self, file: File) -> bool:
-        """Then its rows are just later rows: plain numbers between commas have one spelling."""
+        """Whether a file has the first one's header and only plain numbers between commas, and so
+        needs no look of its own.
+        """
         first = self._files[0]
         return (file.titles, file.stored, file.separator) == (first.titles, first.stored, ",") and (
             first.separator == ","
@@ -186,7 +190,9 @@ class Dataset:
             yield from reading.blocks(own)
 
     def guesses(self, names: Collection[str]) -> list[str]:
-        """Those of some columns whose reading later rows could overturn without any error."""
+        """Picks out the columns whose kind or spelling later rows could change without causing an
+        error.
+        """
         settled, stored = {name for _, name in self._whole}, self._files[0].stored
         return [
             column.name

@@ -65,7 +65,7 @@ PATTERN = f"(?:{'|'.join(_FORMATS)})(?:(?:T|,? ){_CLOCK})?"
 
 
 def candidates(cells: Texts) -> list[str]:
-    """The formats under which most of the trimmed cells are dates, and as many as under any."""
+    """Finds the formats that read the most cells as dates, provided that is over half of them."""
     for shape, formats in _FORMATS.items():
         shaped = matches(cells, f"^(?:{shape})(?:(?:T|,? ){_CLOCK})?$")
         if shaped.mean() > 0.5:
@@ -84,7 +84,9 @@ def candidates(cells: Texts) -> list[str]:
 
 
 def _is_likely(cells: Texts, form: str) -> bool:
-    """Two formats also fit if the day is mistaken for the year, but then the years scatter."""
+    """Rejects a format that fits only by taking the day for the year, which makes the years
+    scatter.
+    """
     if form == "%b-%y":
         months, years = (pc.utf8_slice_codeunits(cells, *at).unique() for at in ((0, 3), (4, 6)))
         low, high = pc.min(years).as_py(), pc.max(years).as_py()
@@ -164,7 +166,7 @@ def read_dates(cells: Texts, form: str, first_year: int = POSIX_FIRST_YEAR) -> F
 
 
 def _with_weekday(cells: Texts, form: str) -> tuple[Texts, str]:
-    """A week stands for its first day. The year of an ISO week is the ISO year."""
+    """Adds the week's first day to cells and a format that name only a week."""
     form = form.replace("%Y", "%G") if "%V" in form else form
     if re.search("%[aAuwdj]", form):
         return cells, form
@@ -197,7 +199,10 @@ def _variants(form: str) -> list[str]:
 
 
 def _by_arrow(cells: Texts, form: str) -> Floats:
-    """Ten times as quick as pandas, for the formats that it can be trusted with."""
+    """Parses dates with Arrow, ten times as quickly as pandas.
+
+    Gives NaN for formats that it gets wrong.
+    """
     if not re.fullmatch(r"(?:%[dmYyHMS]|\W)*", form) or not re.search("%d.*%[Yy]", form):
         return np.full(len(cells), np.nan)
     seconds = np.asarray(pc.strptime(cells, form, "s", error_is_null=True).cast("int64"), float)

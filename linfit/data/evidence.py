@@ -36,13 +36,13 @@ class Evidence:
 
     @staticmethod
     def of(cells: Texts, na: Sequence[str], with_witnesses: bool = True) -> Evidence:
-        """From trimmed cells."""
+        """Gathers the evidence of some trimmed cells."""
         values, counts = cells, None
         if 2 * len(cells.slice(0, _PROBE_ROWS).unique()) < _PROBE_ROWS < len(cells):
             values, counts = cells.value_counts().flatten()  # quicker, where they repeat so much
         counts = None if counts is None else np.asarray(counts)
         found = _least(len(cells), hashed(values), values, counts, NO_TEXTS)
-        if not with_witnesses:  # it is text, and the start of a long one shows that as well
+        if not with_witnesses:  # the column is text, and its first characters are enough
             return replace(found, sample=pc.utf8_slice_codeunits(found.sample, 0, _TEXT_KEPT))
         distinct = values.unique()
         witnesses = _witnesses(distinct.filter(~numbers.is_missing(distinct, na)))
@@ -103,7 +103,10 @@ def _witnesses(values: Texts) -> Texts:
 
 @dataclass(frozen=True)
 class PowerSums:
-    """Σ1, Σx, Σx² and Σx³ of a column of whole numbers, modulo 2⁶⁴. They show whether it counts."""
+    """Σ1, Σx, Σx² and Σx³ of whole numbers, modulo 2⁶⁴.
+
+    They show whether a column counts the rows.
+    """
 
     sums: tuple[int, ...] = (0, 0, 0, 0)
     are_whole: bool = True
@@ -174,7 +177,7 @@ class Findings:
     unlike: int = 0  # rows that fail the selection's `like`
 
     def sizes(self) -> tuple[int, int]:
-        """As a pass counts them."""
+        """The bytes that merging adds up, and those that it must sort through."""
         return sum(e.sample.nbytes + 2 * e.hashes.nbytes for e in self.evidence.values()), 0
 
     @staticmethod

@@ -30,7 +30,7 @@ _LOGGED_TABLES = {
 
 
 def files_under(folder: str) -> Iterator[str]:
-    """Through links too. A file or a folder that several links lead to comes once."""
+    """Lists a folder's files, through links too. One that several links lead to is listed once."""
     seen: set[str] = set()
 
     def is_new(path: str) -> bool:
@@ -55,7 +55,10 @@ def _is_hidden(name: str) -> bool:
 
 
 def parts_of(folder: str, paths: Sequence[str], source_of: Callable[[str], Source]) -> list[Source]:
-    """A path such as `year=2024/part.parquet` also gives its part a column."""
+    """Picks the table's parts from a folder's files.
+
+    A path such as `year=2024/part.parquet` gives its part a column.
+    """
     inner = {path: PurePath(path).relative_to(folder) for path in sorted(paths)}
     for kind, pattern in _LOGGED_TABLES.items():
         if any(re.search(pattern, own.as_posix()) for own in inner.values()):
@@ -91,13 +94,16 @@ def _keys(path: PurePath) -> dict[str, str]:
 
 
 def starts_as_parquet(start: bytes) -> bool:
-    """From a file's first five bytes. PARE marks an encrypted one."""
+    """Whether a file's first five bytes are Parquet's. PARE marks an encrypted file."""
     is_encrypted = start[:4] == b"PARE" and not start[4:].isalnum()
     return is_encrypted or start in (b"PAR1\x15", b"PAR1", b"PAR1\x00")
 
 
 def _is_parquet(source: Source) -> bool:
-    """A file that only ends as Parquet does, or is only named so, is a damaged part."""
+    """Whether a file is Parquet.
+
+    One that only ends like it, or is only named so, is refused as damaged.
+    """
     if source.size is None:  # a named pipe or a device, which a look would disturb
         return False
     with source.open() as (stream, raw), read_errors(source.name):

@@ -22,7 +22,7 @@ lazy from linfit.data.workbook.book import open_workbook
 
 
 def sources_of(data: Any) -> list[Source]:
-    """From a frame, a path, an open file, or a list of paths."""
+    """Turns a frame, a path, a folder, an open file, or a list of those into sources."""
     if isinstance(data, pd.DataFrame):
         return [Source(frame.NAME, size=8 * data.size, table=data)]
     if hasattr(data, "__arrow_c_stream__"):
@@ -52,7 +52,10 @@ def _sources(item: Any) -> list[Source]:
 def open_file(
     options: ReadOptions, source: Source, first: File | None = None, known: Collection[str] = ()
 ) -> File:
-    """A `known` column name marks the header, and so does one of the `first` file's."""
+    """Opens an input as the format that it is.
+
+    A `known` name, or one of the `first` file's, marks its header.
+    """
     no_range = f"--range is for workbooks and CSV files, and {source.name} is neither."
     if source.table is not None:
         require(options.range is None, no_range)

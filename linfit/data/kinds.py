@@ -82,7 +82,7 @@ def with_kind(
 
 
 def _are_codes(values: Texts, options: ReadOptions) -> bool:
-    """Digits that a program has stored as text in order to keep their leading zeros."""
+    """Whether text is all digits with some leading zeros, which a program keeps only for codes."""
     are_digits = matches(values, "^[0-9]+$").all() and matches(values, "^0.").any()
     return bool(are_digits) and not _reads_most(values, options.date_format)
 
@@ -109,7 +109,7 @@ def _role(name: str, kind: Kind, evidence: Evidence, values: Texts) -> Role | No
     is_whole = kind == "number" and matches(values, numbers.WHOLE).all()
     if kind == "text" or (is_whole and _CODE.fullmatch(name)):
         return "identifier" if evidence.is_mostly_unique else "code" if is_whole else None
-    # Numbers that never repeat rise in some order, and the order of the rows must not decide.
+    # A counter is known by never repeating, not by rising, since the order of rows must not decide.
     is_rising = is_whole and (evidence.counts == 1).all()
     if not (is_rising and may_count_rows(name)):
         return None
@@ -228,8 +228,8 @@ def _with_date_format(column: Column, values: Texts, options: ReadOptions) -> Co
         forms = [options.date_format]
     elif not (known and np.isfinite(dates.read_dates(values, known)).all()):
         found = dates.candidates(values) or dates.digits_only_format(values) or forms
-        # An earlier file's format tells whether the day or the month comes first. Nobody puts the
-        # month first with dots, so a clash there is a doubt and not a convention.
+        # An earlier file's format tells whether the day or the month comes first. Dates with dots
+        # never have the month first, so it does not settle those that way.
         forms = [f for f in found if f[:2] == (known or "")[:2] and f[:3] != "%m."] or found
     first_year = column.first_year
     if "%y" in forms[0] and not (known and "%y" in known):

@@ -37,7 +37,10 @@ _SCIENTIFIC = r"^-?[0-9](?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,2}$"
 
 
 def as_levels(cells: Texts, spelling: int = SPELLING) -> Texts:
-    """Trimmed, with equal numbers and equal times spelt alike. ASCII words cost only a glance."""
+    """Trims cells, and spells equal numbers and equal times alike.
+
+    Plain ASCII words are passed through quickly.
+    """
     cells = cells.fill_null("NA" if spelling == 1 else "") if cells.null_count else cells
     written = bytes(end_to_end(cells))
     codes = np.frombuffer(written, np.uint8)

@@ -72,7 +72,9 @@ def proves(cells: Texts, decimal: str) -> Mask:
 
 
 def look_numeric(distinct: Texts) -> bool:
-    """Whether at least half of a column's distinct values are numbers, or nearly all try to be."""
+    """Whether half of a column's distinct values are numbers, or most are numbers with a unit or
+    bad grouping.
+    """
     if matches(distinct, f"^{EITHER_MARK}$").mean() >= 0.5:
         return True
     if matches(distinct, _BADLY_GROUPED).mean() > 0.5:
@@ -145,7 +147,10 @@ def signs_in(cells: Texts) -> str:
 
 
 def usual_signs(values: Texts) -> str:
-    """Those of a column. A few percentages among more fractions are the odd ones out."""
+    """The signs that a column is taken to have.
+
+    A few percentages among more fractions do not count.
+    """
     signs = signs_in(values)
     is_odd = "%" in signs and matches(values, "%").sum() < matches(values, _FRACTION).sum()
     return signs.replace("%", "") if is_odd else signs

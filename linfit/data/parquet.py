@@ -62,7 +62,10 @@ class Parquet(ColumnarFile):
     def _opened(
         self, buffer_size: int = _BUFFER_BYTES, damage: tuple[type[Exception], ...] = ()
     ) -> Iterator[Any]:
-        """`damage` adds to the errors that mean a damaged file."""
+        """Opens the file, and explains any error as damage.
+
+        `damage` adds to the errors that count.
+        """
         with self._source.open() as (_, raw):
             try:
                 yield pq.ParquetFile(

@@ -9,7 +9,7 @@ _NO_END = 1 << 62
 
 
 def column_number(letters: str) -> int:
-    """From 0, so that A is 0 and AA is 26."""
+    """Numbers a column from 0, so that A is 0 and AA is 26."""
     return sum((ord(c) - ord("@")) * 26**k for k, c in enumerate(letters.upper()[::-1])) - 1
 
 
@@ -28,7 +28,10 @@ class Range:
 
     @staticmethod
     def parse(text: str) -> Range:
-        """From `B2:E40`. A row that is left out, as in `B2:E`, is the first or the last."""
+        """Reads a range such as `B2:E40`.
+
+        A row that is left out, as in `B2:E`, is the first or the last.
+        """
         found = re.fullmatch(RANGE, text)
         assert found, "the options have checked it"
         left, right = sorted([column_number(found[1]), column_number(found[3])])

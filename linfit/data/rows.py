@@ -51,7 +51,7 @@ class Condition(Protocol):
 
     @property
     def levels(self) -> Mapping[str, Texts]:
-        """Those that it names in each column."""
+        """The levels that the condition names in each column."""
 
     def holds(self, rows: Rows) -> Mask: ...
 
@@ -104,7 +104,7 @@ class Rows:
 
     @staticmethod
     def joined(parts: Sequence[Rows]) -> Rows:
-        """One after another, and free of the blocks that they came from."""
+        """Copies rows into one run that holds no reference to the blocks that they came from."""
         labels = {n: pa.concat_arrays([part.labels[n] for part in parts]) for n in parts[0].labels}
         numbers = np.concatenate([part.origin.numbers(np.arange(len(part))) for part in parts])
         prefixes = (np.broadcast_to(np.array(p.origin.prefix, object), len(p)) for p in parts)
@@ -114,7 +114,7 @@ class Rows:
     def accounted(
         self, read: int, notices: Sequence[Notice], file: int, verdict: Verdict | None
     ) -> Rows:
-        """With the count of rows in their block, and the notices on those that are not here."""
+        """Adds how many rows their block had, and the notices on those that were skipped."""
         unjudged = frozenset([file] if verdict and not verdict.is_sure else [])
         findings = replace(
             self.findings, unjudged=unjudged, read=read, skipped=rows_skipped(notices)
@@ -129,7 +129,7 @@ class Rows:
         return replace(self, index=index, values=np.vstack([self.values, values]))
 
     def filled(self, fills: Floats) -> Rows:
-        """With each column's fill in place of its missing numbers."""
+        """Returns the rows with each column's fill in place of its missing numbers."""
         return replace(self, values=np.where(np.isnan(self.values), fills[:, None], self.values))
 
     def take(self, rows: Ints) -> Rows:

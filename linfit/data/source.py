@@ -118,7 +118,7 @@ class Source:
 
     @staticmethod
     def of(place: str | os.PathLike[str] | IO[Any]) -> Source:
-        """A path, `-` for standard input, or an open file."""
+        """Makes a source of a path, of `-` for standard input, or of an open file."""
         if not isinstance(place, str | os.PathLike) and not hasattr(place, "readline"):
             kind = type(place).__name__
             raise UsageError(
@@ -173,7 +173,7 @@ def _peek(stream: Any, size: int) -> bytes:
 
 
 def _decompressed(raw: BinaryIO) -> BinaryIO:
-    """By content, where xopen would trust a name."""
+    """Decompresses a stream according to its first bytes. xopen alone would go by its name."""
     start = _peek(raw, 6)
     # A zstd stream may open with a skippable frame, whose mark has 16 forms.
     if re.match(rb"\x1f\x8b|\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", start):

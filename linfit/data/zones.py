@@ -40,7 +40,7 @@ def zone_of(cells: Texts) -> str | None:
 
 
 def from_wall_clock(days: Floats, zone: str) -> Floats:
-    """In UTC. An hour that the clocks repeat is taken the first time round."""
+    """Converts local times to UTC. An hour that the clocks repeat is taken the first time round."""
     stamps = pd.DatetimeIndex(np.round(days * 86_400e6).astype("datetime64[us]"))
     is_summer = np.ones(len(days), bool)
     placed = stamps.tz_localize(zone, ambiguous=is_summer, nonexistent="shift_forward")

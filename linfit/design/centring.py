@@ -28,7 +28,9 @@ def round_centres(mean: Floats, deviation: Floats) -> Floats:
 
 
 def opening_centres(values: Floats) -> tuple[Floats, Floats]:
-    """For each row of values: its centre, and the same where shifting by it rounds nothing."""
+    """Gives two centres for each column: a round one near its mean, and that again only if
+    subtracting it is exact, or else 0.
+    """
     known = np.isfinite(values)
     count = known.sum(axis=1)
     low, high = np.minmax(values, axis=1, where=known, initial=(np.inf, -np.inf))
@@ -42,7 +44,7 @@ def opening_centres(values: Floats) -> tuple[Floats, Floats]:
 
 
 def shiftable(design: Design, shifts: Shifts) -> list[bool]:
-    """A term may be shifted only if every term in its expansion is in the model too."""
+    """Says which terms may be shifted: those whose expansion has only terms of the model."""
     present = set(map(frozenset, design.terms))
 
     @cache

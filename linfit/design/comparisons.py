@@ -23,7 +23,7 @@ QUOTED_DATE = 'write a date in quotes, as "2024-01-31"'
 
 
 class NotComparable(Exception):
-    """The argument says why."""
+    """A column and a value cannot be compared. The message says why."""
 
 
 class NeedsAnotherKind(NotComparable):
@@ -31,7 +31,7 @@ class NeedsAnotherKind(NotComparable):
 
 
 def joined(operator: str, operands: Sequence[Expression]) -> Expression:
-    """From left to right. A long run is halved, so that it never nests deeply."""
+    """Joins operands from left to right. A long run is halved, so that it never nests deeply."""
     if len(operands) == 1:
         return operands[0]
     cut = len(operands) // 2 if len(operands) > _FEW_VALUES else -1
@@ -65,7 +65,7 @@ class Comparer:
         return among_numbers(self.column.name, values)
 
     def ordered(self, symbol: str, value: Literal) -> Expression:
-        """With <, <=, > or >=. A day is a span, which `<=` takes in and `>` leaves out."""
+        """Compares by <, <=, > or >=. A day is a span, which `<=` takes in and `>` leaves out."""
         if not self._takes_dates([value]):
             if isinstance(value, str):
                 raise NeedsAnotherKind(
@@ -78,7 +78,10 @@ class Comparer:
         return Call("<" if symbol == "<=" else ">=", (source, stop))
 
     def _takes_dates(self, values: Sequence[Literal]) -> bool:
-        """A clock or a duration may also be compared with a number of days."""
+        """Whether the values are to be read as dates.
+
+        A duration may be compared with a number of days instead.
+        """
         is_timed = dates.is_clock(self.column.date_format)
         has_text = any(isinstance(value, str) for value in values)
         return self.column.kind == "date" and (has_text or not is_timed)

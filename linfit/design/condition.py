@@ -52,7 +52,10 @@ class Where:
         ]
 
     def holds(self, rows: Rows) -> Mask:
-        """Not where it is unknown, as a comparison with a missing value is."""
+        """Which rows meet the condition.
+
+        A row for which a missing value leaves it unknown does not.
+        """
         return evaluate(self.expression, rows) > 0
 
 

@@ -71,7 +71,7 @@ def _matching(name: str, labels: Texts, level: str) -> Mask:
 
 
 def sorted_order(labels: Texts, columns: int, na: Sequence[str]) -> Ints:
-    """Of distinct labels that join the levels of so many columns."""
+    """The order that sorts distinct labels, each of which joins the levels of so many columns."""
     return np.lexsort(
         [_ranks(part, na, columns > 1) for part in split_labels(labels, columns)[::-1]]
     )

@@ -46,7 +46,10 @@ OPERATORS: dict[str, tuple[Callable[..., Any], int]] = {  # with how tightly eac
 
 
 def spellings_of(level: str) -> tuple[str, ...]:
-    """True and false equal 1 and 0, and their own names in any case."""
+    """The ways of writing a level.
+
+    True and false equal 1 and 0, and their own names in any case.
+    """
     for name, digit in ("true", "1"), ("false", "0"):
         if level.lower() in (name, digit):
             return level, digit, name, name.upper(), name.title()
@@ -140,7 +143,7 @@ def _leaves(expression: Expression | None) -> Iterator[object]:
 
 
 def columns_in(expression: Expression | None) -> Iterator[str]:
-    """Those that it reads as numbers."""
+    """The columns that an expression reads as numbers."""
     return (leaf for leaf in _leaves(expression) if isinstance(leaf, str))
 
 
@@ -159,7 +162,7 @@ def is_condition(expression: Expression) -> bool:
 
 
 def describe(expression: Expression, binding: int = 0) -> str:
-    """As a person would write it, bracketed if it binds less tightly than `binding`."""
+    """Writes it as a person would, in brackets if it binds less tightly than `binding`."""
     if isinstance(expression, str):
         return expression
     if isinstance(expression, Among):

@@ -66,7 +66,10 @@ _ALLOWED = f"C, factor, I, {', '.join(name for name in FUNCTIONS if name != 'not
 
 
 class Formula:
-    """Column names are swapped for aliases first, so that the parsers meet nothing unusual."""
+    """Parses one option's text.
+
+    Names are swapped for plain aliases first, since the parsers accept only those.
+    """
 
     def __init__(
         self, flag: str, text: str, names: Names, is_category: Callable[[Column], bool]
@@ -297,7 +300,7 @@ class Formula:
         return joined("or", tests)
 
     def _sides_of(self, left: ast.expr, right: ast.expr) -> tuple[Expression, Expression]:
-        """Of a comparison with something other than one written value."""
+        """Reads both sides of a comparison that is not of a column with one written value."""
         if any(isinstance(self._literal(side), str) for side in (left, right)):
             raise NotComparable("only a column can be compared with text in quotes")
         sides = self._expression(left), self._expression(right)

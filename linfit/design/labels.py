@@ -18,7 +18,7 @@ MISSING_LABELS = ("", "NA", "N/A", "n/a", "null", "NULL")
 
 
 def is_missing_label(labels: Texts, extra: Sequence[str] = (), kept: Sequence[str] = ()) -> Mask:
-    """`extra` adds to the usual markers, and `kept` takes from them."""
+    """Which labels mean missing. `extra` adds to the usual markers, and `kept` takes from them."""
     markers = {*MISSING_LABELS, *extra}.difference(kept)
     return np.asarray(pc.is_in(labels, pa.array(markers, pa.string())))
 
@@ -87,7 +87,7 @@ class LabelIndex:
         self._shift = np.uint64(64 - bits)
         runs = np.bincount((self._prints >> self._shift).astype(np.intp), minlength=1 << bits)
         self._starts = (np.cumsum(runs) - runs).astype(np.int32)
-        self._prints = np.append(self._prints, ~np.uint64(0))  # which ends every search
+        self._prints = np.append(self._prints, ~np.uint64(0))  # the greatest value ends any search
 
     def find(self, labels: Texts) -> Ints:
         """Each label's position, or -1."""

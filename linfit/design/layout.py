@@ -31,7 +31,7 @@ _NA = pa.array(["NA"])
 
 
 def _respelled(label: str, in_case: Callable[[str], str]) -> str:
-    """Only true and false change case: NA must not become the level Na."""
+    """Another spelling of a label. Only true and false change case, since NA must not become Na."""
     return "" if label in MISSING_LABELS else in_case(label.removesuffix(".0"))
 
 
@@ -84,7 +84,9 @@ class ColumnLayout:
 
     @cached_property
     def listed(self) -> slice:
-        """The columns in θ. Absorbed categories come last, and take the intercept with them."""
+        """The columns that θ lists: all but the absorbed categories and, beside those, the
+        intercept.
+        """
         absorbed = self.design.absorbed
         return slice(int(absorbed > 0), int(self.bounds[len(self.design.terms) - absorbed]))
 
@@ -96,7 +98,7 @@ class ColumnLayout:
         return self.names[column] if column < self.listed.stop else self.bare_name(column)
 
     def bare_name(self, column: int) -> str:
-        """Not made unique, which takes naming every column."""
+        """One column's name, without the ` (2)` of a repeat, which takes naming every column."""
         if not categories(term := self.term_at(column)):
             return term_name(term)
         category = int(self.level_starts.searchsorted(column, "right")) - 1
@@ -105,7 +107,7 @@ class ColumnLayout:
 
     @cached_property
     def names(self) -> list[str]:
-        """Up to the absorbed columns."""
+        """The name of every column but the absorbed ones."""
         categoricals, terms = iter(self.levels), self.design.terms
         names: list[str] = []
         for term, categorical in zip(
@@ -184,7 +186,7 @@ class CodedMatrix:
         return self.times(coefficients[:, None])[:, 0]
 
     def residuals(self, coefficients: Floats) -> Floats:
-        """For training rows, whose last dense column is the target."""
+        """y − Xc, for training rows, whose last dense column is the target."""
         return np.asarray(self.matrix.dense[-1] - self.fitted(coefficients))
 
     def squared_lengths(self, root: Floats) -> Floats:
@@ -196,7 +198,7 @@ class CodedMatrix:
 
 
 def level_names(term: Term, labels: Texts) -> Texts:
-    """Names such as `city=Oslo` and `size:city=Oslo`."""
+    """Names each level's column, as in `city=Oslo` and `size:city=Oslo`."""
     parts = iter(split_labels(labels, len(categories(term))))
     pieces = []
     for variable in term:

@@ -111,7 +111,7 @@ def _product(term: Term, rows: Rows) -> Floats | None:
 
 
 def _power(values: Floats, power: int) -> Floats:
-    """numpy takes ten times as long over a negative base."""
+    """Raises the sizes and restores the signs, since numpy is slow on a negative base."""
     if power <= 2:
         return values**power
     sizes = np.abs(values) ** power

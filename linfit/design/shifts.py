@@ -22,7 +22,7 @@ def too_extreme(layout: ColumnLayout, column: int, extreme: str) -> DataError:
 
 
 def shift_basis(layout: ColumnLayout) -> Basis:
-    """T, by expanding each shifted term into the lower ones."""
+    """Builds T, with θ = Tφ, by expanding each shifted term into the lower ones."""
     terms, bounds = layout.design.terms, layout.bounds
     linear = [k for k, term in enumerate(terms) if is_linear(term) and term[0].centre]
     constants = np.array([-terms[k][0].centre for k in linear])

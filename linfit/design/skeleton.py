@@ -48,12 +48,15 @@ def most_terms(skeleton: str, defaults: int) -> float:
 
 
 def _bracketed(opened: str) -> str:
-    """Brackets around one variable change nothing."""
+    """Closes a bracket, or drops it if it holds just one variable."""
     return opened[1] if opened in ("(v", "(c") else f"{opened})"
 
 
 def has_bare_arithmetic(skeleton: str) -> bool:
-    """A power of one variable, or a number divided. After a category, `/` is nesting."""
+    """Whether a variable is raised to a power or a number divided outside I().
+
+    After a category, `/` is nesting.
+    """
     return bool(re.search(r"[vc](\^|\*\*)|v\)*/", skeleton))
 
 

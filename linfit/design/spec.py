@@ -52,7 +52,7 @@ class ModelSpec:
 
     @property
     def unwatched(self) -> Selection:
-        """For every pass but the one that judges the reading."""
+        """The selection for later passes, which gather no evidence on the columns."""
         return replace(self.selection, watched=())
 
     @cached_property
@@ -76,12 +76,15 @@ class ModelSpec:
 
 
 def specify(schema: Schema, options: FitOptions) -> ModelSpec:
-    """Its selection watches every column whose kind has decided anything."""
+    """Chooses the model for a table.
+
+    Its selection watches every column whose kind decided anything.
+    """
     return _Chooser(schema, options).spec()
 
 
 def specify_for(dataset: Dataset, options: FitOptions) -> ModelSpec:
-    """Its selection watches only those whose kind is still a guess."""
+    """Chooses the model for a dataset, and watches only the columns whose kind is still a guess."""
     spec = specify(dataset.schema, options)
     watched = dataset.guesses(set(spec.selection.watched))
     return replace(spec, selection=replace(spec.selection, watched=watched))
@@ -167,7 +170,7 @@ class _Chooser:
         return column.kind == "text" or column.name in self.categorical or column.name in self.coded
 
     def is_named_category(self, column: Column) -> bool:
-        """For a column that is to be a term."""
+        """Whether a column that is to be a term is a category. An identifier is refused."""
         if column.name in self.categorical:
             return True
         self.judged.add(column.name)
@@ -325,5 +328,8 @@ class _Chooser:
 
 
 def _weighing(weights: Expression | None) -> list[str]:
-    """The columns that only weigh: sd in 1/sd^2, but not x in a calibration's 1/x^2."""
+    """The columns whose only use is to weigh, such as sd in 1/sd^2.
+
+    The x in 1/x^2 is also a feature.
+    """
     return [name for name in columns_in(weights) if name == weights or _PRECISION.search(name)]

@@ -63,7 +63,7 @@ def why_not_converged(solution: Solution, given: SolverOptions) -> str:
 def descent_notices(
     solution: Solution, given: SolverOptions, reason: str | None
 ) -> Iterator[Notice]:
-    """`reason` is why the method was chosen, if the choice was ours."""
+    """Tells how descent ended. `reason` is why it was chosen, if the choice was linfit's."""
     if solution.trace and reason:
         yield note("method-chosen", f"Chose gradient descent because {reason}.")
     if solution.status == "diverged":

@@ -22,7 +22,7 @@ _TOTAL_ROUNDING, _TOTAL_ROWS = 1e-5, 5  # among fewer rows, one may equal the re
 
 
 def reading_notices(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
-    """On the input as a whole, whatever groups it is then fitted in."""
+    """Notices on the input as a whole, whatever groups it is then fitted in."""
     yield from stats.notices
     yield from spec.notices
     yield from condition_notices(spec.selection.where, stats.findings)
@@ -32,7 +32,7 @@ def reading_notices(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
 
 
 def row_notices(stats: SufficientStats, layout: ColumnLayout) -> Iterator[Notice]:
-    """On the rows of one fit."""
+    """Notices on the rows of one fit: their gaps, odd values and levels."""
     spec, columns, products = stats.spec, stats.columns, stats.total.dense
     yield from gap_notices(spec, columns.used, columns.dropped, columns.gaps)
     yield from code_notices(spec, columns.bottom, columns.top)

@@ -12,7 +12,10 @@ from linfit.notices import Notice, listing, note
 def sway_notices(
     origin: Origin, distances: Floats, names_file: bool, are_listed: bool
 ) -> Iterator[Notice]:
-    """From some rows' Cook's distances, the greatest first. NaN is for a row that sets a slope."""
+    """Names the rows whose Cook's distance is great.
+
+    They come greatest first, and NaN marks one that alone sets a slope.
+    """
     swaying = [
         (origin.location(row) if names_file else origin.location(row).rpartition(", ")[2])
         + (

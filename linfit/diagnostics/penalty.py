@@ -28,7 +28,7 @@ def overfit_notices(validation: Validation, fit: Fit) -> Iterator[Notice]:
 
 
 def are_uneven(deviations: Floats) -> Mask:
-    """From the standard deviation of each numeric term, along the first axis."""
+    """Whether the terms' standard deviations, along the first axis, differ a hundredfold."""
     least = np.where(deviations > 0, deviations, np.inf).min(axis=0, initial=np.inf)
     return np.asarray(deviations.max(axis=0, initial=0) >= _UNEVEN * least)
 

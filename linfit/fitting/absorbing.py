@@ -19,7 +19,10 @@ def absorbed_levels(stats: SufficientStats) -> dict[str, int]:
 
 
 def take_census(stats: SufficientStats, rows: TrainingRows | None) -> Census | None:
-    """The sums are counts unless there are weights. None if it needs rows that cannot be had."""
+    """Counts rows by absorbed level and cluster.
+
+    Unweighted sums are those counts. Otherwise it reads the rows, or gives None without them.
+    """
     spec, products = stats.spec, stats.total
     names = [term_name(term) for term in spec.design.categorical]
     if spec.design.weights is not None or not set(spec.clusters) <= set(spec.absorbed):

@@ -86,7 +86,7 @@ class Batched:
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """What shows a totals row: the highest values, and the sums, squares and origins."""
+        """The arguments of `hold_total`: the highest values, and the sums, squares and origins."""
         sums = self._sums
         return (
             -self._extremes[1],

@@ -161,7 +161,7 @@ def _fit_alone(plan: Plan, runner: Runner, spec: ModelSpec) -> Outcome:
 
 
 def outcome_of(fitting: Callable[[], Outcome]) -> Outcome:
-    """A group that cannot be fitted stops no other."""
+    """Runs one group's fit, and turns its error into a message so that the other groups go on."""
     try:
         return fitting()
     except (DataError, UsageError) as error:

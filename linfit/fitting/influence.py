@@ -121,7 +121,7 @@ def _outliers(worst: Shortlist, goodness: Goodness) -> list[Outlier]:
 
 
 def _sample(found: Sequence[Shortlist], total: int) -> Sample:
-    """The worst rows, and then random ones."""
+    """The rows to draw: the worst ones, and a random sample of the rest."""
     numbers = np.concatenate([one.figures[0] for one in found])
     firsts = np.sort(np.unique(numbers, return_index=True)[1])[: max(found[-1].size, _PLOT_ROWS)]
     is_worst = firsts < len(numbers) - len(found[-1].keys)

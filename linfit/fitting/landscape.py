@@ -18,7 +18,7 @@ def journey_of(solution: Solution) -> Journey | None:
 
 
 def landscape_of(solved: Solved, is_scaled: bool) -> Landscape | None:
-    """None unless J is a bowl over two coefficients."""
+    """The shape of J for drawing. None unless it is a bowl over exactly two coefficients."""
     problem = solved.problem
     if len(problem) != 2 or problem.l1 is not None or not solved.route.full:
         return None

@@ -26,7 +26,7 @@ from linfit.solver.problem import Solver
 from linfit.system import memory
 from linfit.system.parallel import cores
 
-_LISTED_LEVELS = 100  # a category with no more is "beside" the large ones, and keeps its errors
+_LISTED_LEVELS = 100  # a category with no more levels is never eliminated, and keeps its errors
 type Method = Literal["normal", "gd", "lasso"]
 
 
@@ -127,7 +127,7 @@ class Plan:
         families: dict[frozenset[str], list[Term]] = {}
         for term in design.absorbed_terms or design.categorical:
             families.setdefault(frozenset(categories(term)), []).append(term)
-        if not (is_large or for_folds):  # of crossed levels, it is the last that should give way
+        if not (is_large or for_folds):  # keep crossed levels, so that redundant ones go last
             families = {key: terms for key, terms in families.items() if len(key) == 1}
 
         def width(terms: Sequence[Term]) -> int:
@@ -238,7 +238,9 @@ class Plan:
     def accumulation(
         self, dense: int, levels: int, size: int | None, is_local: bool
     ) -> Accumulation:
-        """For so many dense columns, at least so many levels, and input of about `size` bytes."""
+        """Chooses how to sum so many dense columns and at least so many levels, from about `size`
+        bytes.
+        """
         folds, given = self.options.folds, self.options.solver
         self.check(dense + levels * (given.method == "gd" or given.steers_descent))
         if self.options.inference.cv and size is not None and folds > size / 2:

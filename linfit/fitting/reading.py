@@ -26,7 +26,7 @@ def read(runner: Runner, plan: Plan) -> tuple[Runner, SufficientStats]:
 
 
 def read_spec(runner: Runner, plan: Plan, spec: ModelSpec) -> SufficientStats:
-    """For columns whose reading is settled already."""
+    """Sums the rows for a spec whose columns' kinds are settled already."""
     return _with_fair_folds(runner, plan, _accumulated(runner, plan, spec))
 
 
@@ -39,7 +39,7 @@ def in_folds(runner: Runner, stats: SufficientStats, folds: int) -> SufficientSt
 
 
 def check_reading(spec: ModelSpec, stats: ColumnStats) -> None:
-    """Under --where, the rows that are left may be none, or may leave a column empty."""
+    """Checks that every row is accounted for, and that --where has left some complete ones."""
     stats.check_accounts()
     if not isinstance(where := spec.selection.where, Where) or stats.used:
         return
@@ -58,7 +58,9 @@ def _first_reading(plan: Plan, runner: Runner) -> tuple[SufficientStats, Finding
 
 
 def _with_fair_folds(runner: Runner, plan: Plan, stats: SufficientStats) -> SufficientStats:
-    """Folds that choose a setting are part of the model, and so are settled with the reading."""
+    """Deals the rows again if need be, where the folds will choose a setting and so shape the
+    model.
+    """
     if not (plan.options.is_tuned and stats.columns.used):
         return stats
     return in_folds(runner, stats, plan.folds(stats.columns.used))

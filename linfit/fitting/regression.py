@@ -45,7 +45,7 @@ class Regression:
         return self.stats.spec
 
     def up_to(self, degree: int) -> Regression:
-        """Without the higher powers, from the same sums."""
+        """The regression without the powers above a degree, from the same sums."""
         whole = self.spec.design
         terms = tuple(term for term in whole.terms if all(v.power <= degree for v in term))
         spec = replace(self.spec, design=replace(whole, terms=terms))
@@ -56,7 +56,7 @@ class Regression:
         return shift_basis(self.layout)
 
     def problem(self, route: Route, part: CrossProducts | None = None) -> Problem:
-        """Of all the rows or of a part, without a penalty."""
+        """The unpenalised least-squares problem of all the rows, or of a part of them."""
         layout, assembly = self.layout, Assembly(self.stats.total, self.layout, self.positions)
         assembly = assembly if part is None else Assembly.of(part, layout)
         sums, squares = assembly.margins

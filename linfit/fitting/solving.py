@@ -30,7 +30,10 @@ class Solved:
     solution: Solution
 
     def better_spec(self) -> ModelSpec | None:
-        """For a reading in extended precision about better centres. None if that is no better."""
+        """A spec with better centres, for summing again in extended precision.
+
+        None if that would not help.
+        """
         spec, how, problem = self.regression.spec, self.regression.stats.how, self.problem
         if not (self.solution.wants_precision and _has_sums(self.regression, self.route)):
             return None
@@ -57,14 +60,20 @@ class Solved:
 
 
 def _has_sums(regression: Regression, route: Route) -> bool:
-    """Descent that holds the rows works from them, and has no sums to improve."""
+    """Whether the solver works from XᵀX.
+
+    Descent on very many columns works from the rows instead.
+    """
     return route.full or not regression.stats.how.hold_rows
 
 
 def solve(
     regression: Regression, route: Route, penalty: PenaltyOptions, may_abandon: bool = False
 ) -> Solved:
-    """If it `may_abandon`, the caller can make better sums, so doubtful ones are given up."""
+    """Solves once.
+
+    If it `may_abandon`, the caller can make better sums, so it stops at the first doubt.
+    """
     is_rough = _has_sums(regression, route) and not regression.stats.how.exact
     problem = regression.penalised(regression.problem(route), penalty)
     problem = replace(problem, is_provisional=may_abandon and is_rough)
@@ -91,7 +100,11 @@ def with_asked_baselines(solved: Solved, plan: Plan) -> Solved:
 
 
 def _solution(route: Route, problem: Problem) -> Solution:
-    """Where descent makes no factor, each large category is still eliminated on its own."""
+    """Runs the solver.
+
+    If that is descent with no factor, it first looks for terms that are constant within each large
+    category.
+    """
     relations: dict[int, Floats] = {}
     had_suspects = False
     for screen in route.screens:

@@ -140,7 +140,7 @@ def summarise(fitted: Fitted) -> Model:
 
 
 def _rank(solved: Solved) -> int | None:
-    """Under a penalty, the count of terms that are kept."""
+    """The rank of X, or under a penalty the count of terms that are kept."""
     problem, solution = solved.problem, solved.solution
     if problem.l1 is not None:
         slopes = solution.phi.high[problem.has_intercept :]

@@ -33,7 +33,7 @@ def with_term_tests(model: Model, fitted: Fitted) -> Model:
 def theta_covariance(
     solved: Solved, factor: Factor, covariance: Covariance, std_errors: Floats, sigma: float | None
 ) -> ThetaCovariance:
-    """From the covariance of φ. `sigma` is given if that is not the classic one."""
+    """θ's covariance, from that of φ. `sigma` is given if the errors are not the classic ones."""
     problem, listed = solved.problem, solved.regression.layout.listed
     is_known = np.zeros(len(problem), bool)
     is_known[factor.examined] = True

@@ -78,7 +78,7 @@ def _scores_no_row(folds: Folds, straight: Folds) -> bool:
 
 
 def _tune_penalty(folds: Folds, given: PenaltyOptions) -> tuple[Tuned, Floats]:
-    """With the training and validation errors of what was chosen."""
+    """Chooses λ if it is `auto`. Also gives the training and validation errors at that λ."""
     if "auto" not in (given.ridge, given.lasso):
         return Tuned(folds.regression, given), folds.errors([given])[0]
     name, search = ("ridge", _ridge_errors) if given.ridge == "auto" else ("lasso", _lasso_errors)

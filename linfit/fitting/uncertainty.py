@@ -38,13 +38,16 @@ class Uncertainty:
 
 
 def leverage_of(factor: Factor) -> Leverage | None:
-    """None if several large categories were eliminated: each row would take a solve of its own."""
+    """How to find each row's leverage.
+
+    None beside several large categories, where each row would take a solve of its own.
+    """
     is_known = not isinstance(factor, LevelFactor) or factor.levels.is_direct
     return least_leverage(factor) if is_known else None
 
 
 def least_leverage(factor: Factor) -> Leverage:
-    """Without the part of any large categories after the first."""
+    """A lower bound on each row's leverage, which ignores any large categories after the first."""
     if not isinstance(factor, LevelFactor):
         return Leverage(factor.bread)
     return Leverage(factor.bread, factor.levels.family, factor.levels.root)

@@ -45,7 +45,7 @@ def relation(problem: Problem, coefficients: Floats, smallest: float, offset: fl
 
 
 def _explain(problem: Problem, term: int, null: Floats, precision: float) -> Relation:
-    """A term in terms of the others, from v with Xv ≈ 0 and 1 at that term."""
+    """Writes a term as a combination of the others, from v with Xv ≈ 0 and 1 at that term."""
     itself = problem.basis.inverse.times(np.eye(1, len(problem), term)[0])  # unshifted
     others = itself - null / (problem.basis.times(null)[term] or 1.0)
     found = relation(problem, others, precision * problem.deviations[term], 0.0)
@@ -62,7 +62,7 @@ def _null_vector(problem: Problem, factor: Factor, left_out: Floats) -> Floats:
 
 
 def explain_redundant(problem: Problem, factor: Factor, term: int) -> Relation:
-    """In terms that were kept, although a shifted power spills onto lower ones that were not."""
+    """Writes a redundant term as a combination of terms that were kept."""
     null, spilled_onto = factor.relations.get(term), set(problem.basis.rows.tolist()) - {term}
     if null is None:
         null = _null_vector(problem, factor, np.eye(1, len(problem), term)[0])
@@ -103,7 +103,7 @@ def _explain_nearly(problem: Problem, term: int, null: Floats, inflation: float)
 
 
 def _plainer(problem: Problem, term: int, others: Ints) -> Relation | None:
-    """By these terms alone, if they do nearly as well. Higher powers only soak up the noise."""
+    """Explains a term by these others alone, if they do nearly as well as with their powers."""
     among = np.union1d(others, np.arange(int(problem.has_intercept)))
     products = problem.gram.columns(np.append(among, term))[np.append(among, term)]
     sizes = np.sqrt(products.diagonal()[:-1])

@@ -122,7 +122,7 @@ def theta_root(problem: Problem, factor: Factor, covariance: Covariance) -> Floa
 
 
 def standard_errors(problem: Problem, factor: Factor, covariance: Covariance) -> Floats:
-    """Of θ. NaN for a redundant column."""
+    """The standard error of each θ. NaN for a redundant column."""
     root = theta_root(problem, factor, covariance)
     variances = np.vecdot(root, root)
     if isinstance(factor, LevelFactor):

@@ -35,11 +35,11 @@ class Basis:
         return bool(self.rows.any())
 
     def without_intercept(self) -> Basis:
-        """Only a model with an intercept, which is term 0, has any entries."""
+        """T without the row of the intercept, which is term 0 in any model that has shifts."""
         return self._only(self.rows != 0)
 
     def among(self, columns: Ints) -> Basis:
-        """For these columns of X alone, renumbered in the order given."""
+        """T for these columns of X alone, renumbered in the order given."""
         part = self._only(np.isin(self.columns, columns) & np.isin(self.rows, columns))
         number = np.zeros(columns.max(initial=0) + 1, int)
         number[columns] = np.arange(len(columns))

@@ -69,7 +69,7 @@ class Factor:
         return np.arange(len(self.kept))
 
     def restored(self, order: Ints) -> Factor:
-        """For X's own order of columns, from the factor of X[:, order]."""
+        """Turns the factor of X[:, order] into one for X's own order of columns."""
         back = np.argsort(order)
         relations = {int(order[j]): relation[back] for j, relation in self.relations.items()}
         return replace(self, root=self.root[back], kept=self.kept[back], relations=relations)
@@ -84,7 +84,10 @@ class Factor:
 
 
 def factorise(problem: Hessian, stop_at_suspect: bool = False) -> Factor:
-    """Stopping is for a caller that would then sum the data again, more precisely."""
+    """Factorises H.
+
+    `stop_at_suspect` is for a caller that would then sum the data again, more precisely.
+    """
     builder = _Builder(problem, stop_at_suspect)
     size = len(builder.matrix)
     for start in range(0, size, _PANEL):
@@ -187,7 +190,10 @@ class _Builder:
             self.room -= 1
 
     def _short_relation(self, column: int, guess: Floats) -> Floats | None:
-        """Nested levels give many relations of a few columns, which those alone can prove."""
+        """Proves a relation among a few columns from those columns alone.
+
+        Nested levels give many such.
+        """
         parts = np.abs(guess) * self.norms
         among = np.flatnonzero(parts > _NO_PART * parts[column])
         if self.problem.is_penalised or not 0 < len(among) < len(guess) / 10:

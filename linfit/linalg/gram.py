@@ -19,7 +19,7 @@ _THREADED_ENTRIES = 200_000  # from here a sparse product outlasts the start of 
 
 
 class Gram(ABC):
-    """The target is the last row and column."""
+    """[X y]ᵀ[X y], in which the target is the last row and column."""
 
     exact: bool  # whether the sums were made in extended precision
     diagonal: Floats
@@ -56,14 +56,14 @@ class FullGram(Gram):
 
     @staticmethod
     def of(columns: Floats) -> FullGram:
-        """Of a (columns, rows) array, in extended precision."""
+        """The Gram matrix of a (columns, rows) array, in extended precision."""
         return FullGram(DoubleDouble.of_parts(products(columns, exact=True)), exact=True)
 
     def columns(self, chosen: Ints) -> Floats:
         return self.entries.high[:, chosen]
 
     def among(self, columns: Ints) -> FullGram:
-        """For some columns of X, and the target."""
+        """The Gram matrix of some columns of X, and the target."""
         kept = np.append(columns, -1)
         return FullGram(self.entries[np.ix_(kept, kept)], self.exact)
 
@@ -101,7 +101,7 @@ class LargeTerms:
 
 @dataclass(frozen=True)
 class PiecewiseGram(Gram):
-    """Never n × n: its size grows only with the data's own non-zero entries."""
+    """A Gram matrix that is never n × n. Its size grows only with the data's non-zero entries."""
 
     diagonal: Floats
     dense_columns: Ints  # the positions of the d dense columns

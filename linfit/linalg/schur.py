@@ -79,7 +79,10 @@ class LevelSolver:
         return sparse.csr_array(root)
 
     def _one_in_each_component(self, first: slice, second: slice, weight: float | None) -> Ints:
-        """Levels that share no row with the rest add up to the same in both terms: one is spare."""
+        """Picks one redundant level from each set of levels that shares no row with the rest.
+
+        Such a set adds up to the same column in both terms.
+        """
         cross, kept = self._gram.cross(first, second), (self.kept[first], self.kept[second])
         if not (kept[0].all() and kept[1].all()):
             cross = sparse.diags_array(1.0 * kept[0]) @ cross @ sparse.diags_array(1.0 * kept[1])
@@ -119,7 +122,7 @@ class LevelSolver:
 
     @cached_property
     def inverse(self) -> Any:
-        """Of the family's block."""
+        """The inverse of the family's block."""
         return self.root @ self.root.T
 
     @cached_property
@@ -192,7 +195,9 @@ def _conjugate_gradients(
     aims: Floats,
     is_trial: bool,
 ) -> Floats:
-    """For several right-hand sides at once, so that each sweep of the matrix serves them all."""
+    """Solves for several right-hand sides at once, so that each sweep of the matrix serves them
+    all.
+    """
     solution, residual = np.zeros(right.shape), right.copy()
     direction = precondition(residual)
     size = earlier = np.einsum("nk,nk->k", residual, direction)

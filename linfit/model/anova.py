@@ -23,7 +23,7 @@ type Refit = Callable[[Ints], tuple[float, int] | None]
 def term_tests(
     fit: Fit, covariance: ThetaCovariance, refit: Refit = lambda _: None
 ) -> dict[str, TermTest]:
-    """`refit` is for the levels that were eliminated, whose covariance is never formed."""
+    """Tests each term. `refit` does so for eliminated levels, whose covariance is never formed."""
     layout, spare = fit.recipe.layout, fit.rows_used - (fit.rank or 0)
     terms = [term for term in layout.design.terms if term not in layout.design.absorbed_terms]
     products = [term for term in terms if len(term) > 1]
@@ -58,7 +58,9 @@ def columns_of_terms(layout: ColumnLayout, terms: Sequence[Term]) -> Ints:
 
 
 def covariance_from_recipe(fit: Fit) -> ThetaCovariance | None:
-    """From that of φ, if the recipe holds that and all the relations among the columns."""
+    """θ's covariance from that of φ, if the recipe holds that and all the relations among the
+    columns.
+    """
     root, probes = fit.recipe.covariance_root, fit.recipe.probes
     probes = np.zeros((len(fit.coefficients), 0)) if probes is None else probes
     if root is None or fit.std_errors is None or probes.shape[1] != len(fit.redundant):

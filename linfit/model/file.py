@@ -206,7 +206,10 @@ def load(source: Source) -> Fit | StoredGroups:
 
 
 def _looks_like_json(start: bytes) -> bool:
-    """In any encoding that JSON may have. PowerShell saves what is piped to it as UTF-16."""
+    """Whether bytes open a JSON object, in any encoding.
+
+    PowerShell saves what is piped to it as UTF-16.
+    """
     return bool(re.match(r'\s*\{\s*("|}|$)', start.decode(json.detect_encoding(start), "ignore")))
 
 
@@ -289,7 +292,7 @@ def _restore(stored: _Stored) -> Fit:
 
 
 def _check(stored: _Stored, layout: ColumnLayout) -> None:
-    """What types alone cannot say: that the parts agree with each other."""
+    """Checks that the parts of a model agree with each other, which their types cannot show."""
     design, inputs = layout.design, stored.recipe.inputs
     if (
         not design.terms
@@ -317,7 +320,7 @@ def _check(stored: _Stored, layout: ColumnLayout) -> None:
 
 
 def _in_order(table: Mapping[str, float | None], names: list[str]) -> Floats:
-    """Tools such as `jq -S` reorder keys, so values are matched to terms by name."""
+    """Matches values to terms by name, since tools such as `jq -S` reorder keys."""
     if list(table) == names:
         return np.array(list(table.values()), float)
     if table.keys() != set(names):

@@ -72,7 +72,7 @@ class GroupedModel(FittedModel):
 
     def __getitem__(self, key: Any) -> Model:
         parts = [str(part) for part in (key if isinstance(key, tuple) else [key])]
-        # As a frame's own values, such as 3.0 or a Timestamp, became levels.
+        # Spell the key as a frame's value, such as 3.0 or a Timestamp, was spelt as a level.
         levels = as_levels(pa.array(parts), self.recipe.spelling).to_pylist()
         label = JOINT.join(levels)
         if self.labels.index(label).as_py() < 0:

@@ -130,7 +130,10 @@ class Model(Fit, FittedModel):
 
     @property
     def covariance(self) -> pd.DataFrame:
-        """Of θ. NaN for a redundant term, and for the levels of a very large category."""
+        """The covariance of θ.
+
+        NaN for a redundant term, and for the levels of a very large category.
+        """
         covariance, size = self._covariance_for("This"), len(self.coefficients)
         require(size <= _MOST_COVARIANCES, f"With {size:,} terms, the covariance is too large.")
         root = np.where(np.isnan(self.std_err.to_numpy())[:, None], np.nan, covariance.root)

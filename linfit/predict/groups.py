@@ -22,7 +22,10 @@ from linfit.results import Fit
 
 
 class GroupPredictor:
-    """Groups with the very same numeric columns share a predictor, and so cost no loop."""
+    """Predicts each row by its group's model.
+
+    Groups with the same numeric columns are computed together.
+    """
 
     def __init__(
         self,

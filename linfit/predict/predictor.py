@@ -92,7 +92,7 @@ class BlockPredictions:
 
 
 def own_units(target: Expression) -> tuple[Expression, Callable[[Floats], Floats] | None]:
-    """What predictions are of, and how fitted values are turned back into that."""
+    """The column that predictions are of, and the function that undoes the target's log or root."""
     if isinstance(target, Call) and target.function in _UNDO:
         return target.arguments[0], _UNDO[target.function]
     return target, None
@@ -263,7 +263,7 @@ def _notes(causes: Mapping[Cause, Mask], rows: int) -> Any:
 def cause_notices(
     counts: Mapping[Cause, int], examples: Mapping[Cause, str], rows: int
 ) -> Iterator[Notice]:
-    """`rows` is the count of all the rows, with or without a cause."""
+    """A notice for each kind of cause. `rows` counts all the rows, with or without one."""
     for code, (make, headline) in _NOTICES.items():
         own = [cause for cause in examples if _KINDS[cause.kind][0] == code]
         own.sort(key=lambda cause: (cause.kind != "far", -counts[cause], cause))

@@ -153,13 +153,18 @@ class PredictionStream:
             raise no_match(self.first.file.name, self._where, self._findings)
 
     def score(self) -> Score:
-        """Unweighted, in the units of the predictions, over the rows that have both values."""
+        """Scores the predictions, unweighted and in their own units, over the rows that have a
+        target too.
+        """
 
         source = self.fit.recipe.layout.design.target.source
         is_log = isinstance(source, Call) and source.function.startswith("log")
 
         def totals(batch: PredictedRows) -> list[float]:
-            """Not an array: one kept from each block would pin that block's freed memory."""
+            """A block's totals, as a list.
+
+            An array kept from each block would stop its memory being freed.
+            """
             actual, predicted = evaluate(self._target, batch.rows), batch.added[self.added_names[0]]
             errors, logs = actual - predicted, np.zeros(0)
             if is_log and isinstance(source, Call):
@@ -214,7 +219,9 @@ class PredictionStream:
         return [*notices, *cause_notices(self._counts, self._examples, self._rows)]
 
     def _with_trained_levels(self, findings: Findings) -> Findings:
-        """A level that the model knows is no misspelling, even if these rows lack it."""
+        """Counts the model's own levels as met, since one that only these rows lack is no
+        misspelling.
+        """
         layout, sought = self.fit.recipe.layout, self._where.levels if self._where else {}
         known = {
             term_name(term): pa.concat_arrays(own)

@@ -10,7 +10,7 @@ from linfit.report.table import Table, notice_tables
 
 @dataclass(frozen=True)
 class Document:
-    """Each shape is built only if its format is asked for."""
+    """A result to show. Each of its shapes is built only if its format is asked for."""
 
     tables: Callable[[], Iterable[Table]]  # for people
     records: Callable[[], Mapping[str, Any]]  # the main table's exact values, as named columns

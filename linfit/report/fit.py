@@ -28,7 +28,7 @@ def fit_document(model: Model) -> Document:
 
 
 def further_tables(model: Model) -> list[Table]:
-    """Those that were asked for besides θ and the figures."""
+    """The tables that were asked for besides θ and the figures."""
     return [*_anova(model), *_outliers(model)]
 
 

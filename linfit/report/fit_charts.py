@@ -49,7 +49,7 @@ def _against_actual(model: Model, actual: Floats, fitted: Floats) -> Chart:
 
 
 def _against_feature(model: Model, rows: Rows, actual: Floats) -> Chart | None:
-    """For one numeric feature, and perhaps one small category."""
+    """Draws the data and the curve, for one numeric feature and at most one small category."""
     design = model.recipe.layout.design
     if len(design.number_features) != 1 or len(design.label_features) > 1:
         return None

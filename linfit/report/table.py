@@ -35,7 +35,7 @@ class Table:
 
 
 def notice_tables(notices: Sequence[Notice]) -> list[Table]:
-    """Warnings come last, where the eye lands."""
+    """The notices as a table, with the warnings last, where a reader of a terminal looks first."""
     notices = sorted(notices, key=lambda notice: notice.level == "warning")
     rows = [[f"{n.level} [{n.code}]\n{n.message}"] for n in notices]
     styles = [NOTICE_STYLES[notice.level] for notice in notices]

@@ -22,12 +22,12 @@ _IN_ASCII = {
 
 
 def printable(text: str) -> str:
-    """With terminal escapes and other controls spelled out. Line breaks stay."""
+    """Spells out terminal escapes and other control characters. Line breaks stay."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def encodable(text: str, encoding: str) -> str:
-    """With a stand-in for each character that the encoding lacks."""
+    """Replaces each character that the encoding lacks with an ASCII stand-in."""
     if text.isascii() or encoding.startswith("utf"):
         return text
     return "".join(
@@ -41,7 +41,7 @@ def shown(text: str, encoding: str) -> str:
 
 
 def number(value: float | None, digits: int = 7) -> str:
-    """So many significant digits, but every digit before the point. Blank if undefined."""
+    """Writes so many significant digits, but every digit before the point. Blank if undefined."""
     if value is None or math.isnan(value):
         return ""
     return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value + 0.0:.{digits}g}"

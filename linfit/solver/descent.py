@@ -125,7 +125,9 @@ class _Run:
 
     @property
     def aim(self) -> float:
-        """The distance at which to stop: inside the tolerance by a margin, unless the user's."""
+        """The distance at which to stop: the user's tolerance, or else a margin inside the default
+        one.
+        """
         if isinstance(self.error, Estimated):
             return min(self.tolerance, _ROUGHEST_ESTIMATE) / 100
         if self.settings.tolerance is not None:

@@ -78,7 +78,7 @@ def eliminate(problem: Problem, terms: LargeTerms, ignored: Ints | None = None) 
         rest[:-1], _complement(gram, np.append(penalty, 0) * ~is_rest, lift, rest)
     )
     squares = gram.diagonal[rest]
-    if problem.has_intercept:  # it stands for the baseline now, and no digits cancel in it
+    if problem.has_intercept:  # the intercept is now only the baseline's, so judge it by that
         squares[0] = max(reduced.gram.diagonal[0], _BASELINE_SHARE * squares[0])
     rank = int(levels.kept[~is_rest[:-1]].sum())
     reduced = replace(

@@ -92,7 +92,7 @@ class LassoPath:
         return max(float(excess.max(initial=0)) - _ROUNDING * self.largest, 0) / multiple
 
     def _slopes(self) -> Floats:
-        """Downhill, without the penalty."""
+        """How steeply J falls along each term, without the penalty."""
         return np.asarray(self._right - self._values @ self._rows[: len(self._kept)])
 
     def _solve(self, vector: Floats) -> Floats:
@@ -107,7 +107,10 @@ class LassoPath:
                 return
 
     def _move(self, step: Floats, most: float) -> float | None:
-        """Up to the first term that reaches 0, which is let go. Gives how far that was."""
+        """Steps until a term reaches 0, and drops that term.
+
+        Gives the length of the step, or None if none did.
+        """
         shrinking = np.flatnonzero(step * self._signs < 0)
         lengths = -self._values[shrinking] / step[shrinking]
         if not len(lengths) or (length := float(lengths.min())) > most:

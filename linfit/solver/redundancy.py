@@ -13,7 +13,9 @@ _NOISE = 1e-25  # of the target's size: what double-double arithmetic leaves of 
 
 
 def least_penalty_move(problem: Problem, factor: Factor, phi: DoubleDouble) -> Floats:
-    """Where λ is too small to show in H, the data cannot tell θs apart and the penalty decides."""
+    """The move along redundant columns that lowers the penalty most, where λ is too small to show
+    in H.
+    """
     if problem.penalty is None or not factor.relations:
         return np.zeros(len(problem))
     relations, root = np.column_stack(list(factor.relations.values())), np.sqrt(problem.penalty)

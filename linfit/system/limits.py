@@ -14,14 +14,14 @@ MEMBERSHIP, MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 @cache
 def cpu_limit() -> float:
-    """In cores."""
+    """The container's processor quota, in cores."""
     quotas = [*_values("", "cpu.max"), *_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min((quota / period for quota, period in quotas if quota > 0), default=math.inf)
 
 
 @cache
 def memory_limit() -> float:
-    """In bytes."""
+    """The container's memory limit, in bytes."""
     caps = [*_values("", "memory.max"), *_values("memory", "memory.limit_in_bytes")]
     return min((cap for (cap,) in caps), default=math.inf)
 

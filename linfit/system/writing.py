@@ -44,7 +44,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def is_closed_pipe(error: OSError) -> bool:
-    """Windows calls writing to one an invalid argument."""
+    """Whether the reader has closed the pipe. Windows reports that as an invalid argument."""
     is_invalid = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
     return isinstance(error, BrokenPipeError) or is_invalid
 

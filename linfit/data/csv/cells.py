@@ -102,7 +102,7 @@ def _fit(raw: RawBlock, rows: Records) -> Mask:
 
 
 def _split(raw: RawBlock, rows: Records, columns: Sequence[int]) -> list[Texts]:
-    """pandas pads short rows and drops extra cells."""
+    """Splits records into cells with pandas, which pads short rows and drops extra cells."""
     if not len(rows):
         return [NO_TEXTS for _ in columns]
     frame = pd.read_csv(
@@ -153,7 +153,7 @@ def read_cells(raw: RawBlock, columns: Sequence[int]) -> list[Texts]:
 
 
 def _starts_padded_quote(cells: pa.ChunkedArray) -> bool:
-    """Arrow takes a quote after padding, as in `1, "a"`, for part of the text."""
+    """Whether a cell has a quote after padding, as in `1, "a"`, which Arrow takes for text."""
     padded = pc.starts_with(cells, " ")
     return bool(pc.any(padded).as_py() and matches(cells.filter(padded), '^ +"').any())
 

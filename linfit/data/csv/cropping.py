@@ -31,7 +31,10 @@ def open_cropped(source: Source, options: ReadOptions, known: Collection[str]) -
 def _pieces(
     source: Source, recode_from: str | None, separator: str, area: Range
 ) -> Iterator[bytes]:
-    """Empty lines stand for the rows above the range, so that each row keeps its number."""
+    """Gives the range's cells as CSV text.
+
+    Empty lines stand for the rows above it, so that each row keeps its number.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     with opened_text(source, recode_from) as (stream, _), read_errors(source.name):
         lines = io.TextIOWrapper(stream, "utf-8-sig", newline="")

@@ -132,7 +132,7 @@ class CsvFile:
             )
 
     def raw_blocks(self, size: int, span: Span | None = None) -> Iterator[RawBlock]:
-        """Up to the last row that --rows allows."""
+        """Gives the file's blocks, up to the last row that --rows allows."""
         left = self.options.rows
         for raw in self._cut(size, span):
             if left is not None and len(rows := np.flatnonzero(raw.is_candidate)) >= left:
@@ -154,7 +154,10 @@ class CsvFile:
         return rows
 
     def _cut(self, size: int, span: Span | None) -> Iterator[RawBlock]:
-        """Each is held back until the next is read. A short last one joins the one before it."""
+        """Cuts the text into blocks.
+
+        Each waits until the next is read, so that a short last one can join it.
+        """
         span = span or Span(self.layout.offset, self.layout.line)
         name, separator = self.source.name, self.layout.separator
         held, line = b"", span.line
@@ -215,13 +218,16 @@ def read_head(source: Source, options: ReadOptions) -> tuple[bytes, str, str | N
 
 
 def _can_end_block(data: bytes, size: int) -> bool:
-    """A gap or a title, which has no digit, stays with the header that may follow it."""
+    """Whether a block ends in a row with a digit.
+
+    A gap or a title must stay with the header after it.
+    """
     last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
     return len(data) > size + _TITLE_BYTES or bool(re.search(rb"\d", last_line))
 
 
 def _without_boms(data: bytes) -> bytes:
-    """`cat a.csv b.csv` can leave a byte-order mark at the start of a line."""
+    """Removes the byte-order marks that `cat a.csv b.csv` can leave at the start of a line."""
     if b"\xef" not in data or BOM_UTF8 not in data:  # one byte is much the quicker to look for
         return data
     return re.sub(rb"(?<![^\r\n])(?:%b)+" % BOM_UTF8, b"", data)

@@ -44,7 +44,7 @@ class Row:
 
 
 def _first_table(rows: list[Row]) -> list[Row]:
-    """The rows above any second table, which may be the longer. Export details are no table."""
+    """Drops any second table, since it may be the longer and must not set the layout."""
     run = 0
     for position, (above, row) in enumerate(pairwise(rows), 1):
         if not row.values and len(row.words) and run >= 2:
@@ -56,7 +56,7 @@ def _first_table(rows: list[Row]) -> list[Row]:
 
 
 class FirstLines:
-    """The opening of a file as one separator would have it."""
+    """A file's first lines, split at one candidate separator."""
 
     def __init__(self, opening: bytes, separator: str) -> None:
         self.separator = separator
@@ -75,7 +75,10 @@ class FirstLines:
         self.body = [row for row in self.valued or table if len(row.cells) == self.width]
 
     def merit(self) -> tuple[bool, bool, bool, int, int]:
-        """The right separator splits the header too, and leaves the most text as whole values."""
+        """Scores the separator.
+
+        The right one splits the header too, and leaves the most text as whole values.
+        """
         in_values = sum(len(row.cells[j].replace(" ", "")) for row in self.body for j in row.values)
         return (
             bool(self.valued),
@@ -105,7 +108,7 @@ class FirstLines:
 
     @cached_property
     def _later(self) -> list[Row]:
-        """Rows that are surely data."""
+        """The second half of the rows, which are surely data."""
         return self.body[len(self.body) // 2 :]
 
     @cached_property
@@ -146,7 +149,7 @@ class FirstLines:
         return top, options.header
 
     def _header(self) -> Row | None:
-        """The header has words above the columns that hold values further down."""
+        """Finds the row that has words above the columns that hold values further down."""
         if not self._typed:
             return next(row for row in self.rows if not row.is_remark or row is self.body[0])
         reach = max(row.reach for row in self._later)
@@ -196,7 +199,9 @@ class FirstLines:
         return found
 
     def has_row_names(self, header: Row) -> bool:
-        """As R writes a table: the header is one cell short, and each row starts with its name."""
+        """Whether the table is as R writes it, with a name at the start of each row and none above
+        those.
+        """
         names = [row.cells[0] for row in self.body]
         # Between commas, bare numbers could as well be rows split at a decimal comma.
         are_names = self.separator != "," or all(
@@ -206,7 +211,7 @@ class FirstLines:
         return is_short and are_names and len(set(names)) == len(names)
 
     def _names_years(self, first: Row) -> bool:
-        """As in `country,2020,2021`, above values that are not years."""
+        """Whether a row has years over columns that hold none, as in `country,2020,2021`."""
 
         def years(row: Row) -> list[bool]:
             cells = (cell for j, cell in enumerate(row.cells) if j in self._typed)
@@ -221,7 +226,9 @@ class FirstLines:
         return bool(row.words & self._typed) and not lone_title and not detail
 
     def _is_misfit_header(self, row: Row) -> bool:
-        """A header of the wrong width must end in an error, not be taken for a title."""
+        """Whether a row is a header of the wrong width, which must be an error and not be skipped
+        as a title.
+        """
         if row.index != self.rows[len(self._above)].index - 1 or row.values or row.reach < 2:
             return False
         if row.is_remark:  # as in `# of rooms,price`

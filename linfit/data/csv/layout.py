@@ -50,7 +50,7 @@ class Layout:
 
     @property
     def line(self) -> int:
-        """Of the first row."""
+        """The line number of the first row."""
         return self.preface.count(b"\n") + 1
 
 
@@ -197,7 +197,7 @@ def _best_reading(
 def _unless_names_were_split(
     name: str, by_spaces: FirstLines, readings: list[FirstLines], options: ReadOptions
 ) -> FirstLines:
-    """Spaces can win just by finding the numbers in names such as Route 66."""
+    """Prefers another separator if spaces scored well only by splitting names such as Route 66."""
     clean = [reading for reading in readings if reading is not by_spaces and reading.is_clean]
     rival = max(clean, key=FirstLines.merit, default=by_spaces)
     if rival.separator != "," or rival.body[0] is not rival.rows[0]:

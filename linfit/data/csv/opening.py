@@ -18,7 +18,10 @@ _FEWEST_PROOFS = 3  # fewer could be odd cells, and call for a look at the whole
 
 
 def survey(columns: Sequence[Texts], names: Sequence[str], options: ReadOptions) -> dict[str, Seen]:
-    """Plain numbers are recognised in all the columns at once, so that width costs little."""
+    """Says what each column shows in the opening.
+
+    Plain numbers are recognised in all columns at once, which is quick for a wide file.
+    """
     rows, seen = len(columns[0]), dict[str, Seen]()
     if rows and not options.date_format:
         cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns))

@@ -27,7 +27,7 @@ from linfit.notices import Notice
 
 
 class Parser:
-    """For the blocks of one file."""
+    """Parses the blocks of one file."""
 
     def __init__(self, converter: Converter, judge: Judge, file_notices: Sequence[Notice]) -> None:
         self.converter, self.judge, self.file_notices = converter, judge, file_notices

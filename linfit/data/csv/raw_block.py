@@ -119,7 +119,7 @@ class RawBlock:
         is_row = ~blank & ~self.repeats_header
         if self.layout.keeps_blanks and blank.any() and self.layout.separator != SPACES:
             is_row |= blank & (self.records.cell_counts() >= len(self.layout.names))
-            if self.last:  # but at the very end they hold no place: spreadsheets leave them
+            if self.last:  # except at the very end, where spreadsheets leave empty rows
                 filled = self.data.rstrip(f" \r\n\x1a{self.layout.separator}".encode())
                 is_row[len(Records(filled, self.layout.separator)) :] = False
         return is_row
@@ -141,7 +141,7 @@ class RawBlock:
         return self.is_candidate & is_kept(self._reasons)
 
     def count_filled(self) -> int:
-        """The records that must each be used, or be counted in a notice."""
+        """Counts the records that must each be used, or be counted in a notice."""
         return self.lines if self.is_plain else int((self.is_candidate | ~self.records.blank).sum())
 
     @property
@@ -161,7 +161,7 @@ class RawBlock:
         return f"{self.record_location(record)}: {excerpt(self.records.text[record].as_py())}"
 
     def check_one_table(self) -> None:
-        """A title or a gap, then a header, starts another table."""
+        """Refuses a second table: a header that follows a title or a gap."""
         filled = np.flatnonzero(~self.records.blank)
         mark = re.escape(self.layout.separator)
         has_number = matches(self.records.text, rf'(?:^|{mark})[ "$€£(-]*[.,]?[0-9]')
@@ -205,7 +205,7 @@ class RawBlock:
             raise DataError(f"{self.record_location(int(bad.argmax()))}: {UNCLOSED_QUOTE}")
 
     def notices(self, multiline: bool) -> Iterator[Notice]:
-        """On the records that were left out, and on those that were read but are in doubt."""
+        """Tells of the records that were left out, and of those that were read but are in doubt."""
         if not self.is_plain:
             yield from notices_for(self._reasons, self._quoted)
             if len(again := np.flatnonzero(self.repeats_header & ~self.records.blank)):

@@ -35,7 +35,10 @@ class Stretch:
 
 
 def plan_scans(source: Source, layout: Layout) -> list[Callable[[], Stretch]]:
-    """None if the file can only be read from its start, or is small."""
+    """Plans a scan for each stretch of a file.
+
+    There are none if it is small, or can only be read from its start.
+    """
     with source.open() as (stream, raw):
         if stream is not raw or not source.size:
             return []

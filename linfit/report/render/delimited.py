@@ -36,7 +36,7 @@ def inert(cells: Texts) -> Texts:
 
 
 def quoted(cells: Texts, separator: str) -> Texts:
-    """With quotes around the cells that need them."""
+    """Puts quotes around the cells that need them."""
     blank = "|^$|\t" if separator == " " else ""
     needed = pc.match_substring_regex(cells, rf'["\r\n{re.escape(separator)}]{blank}')
     if not pc.any(needed).as_py():

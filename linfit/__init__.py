@@ -8,10 +8,12 @@ lazy from linfit.api import (
     GroupedModel,
     Model,
     ModelComparison,
+    Sums,
     compare,
     compare_models,
     fit,
     load,
+    summarise,
     sweep,
 )
 
@@ -26,10 +28,12 @@ __all__ = [
     "ModelComparison",
     "ModelError",
     "NoAnswer",
+    "Sums",
     "UsageError",
     "compare",
     "compare_models",
     "fit",
     "load",
+    "summarise",
     "sweep",
 ]

@@ -1,45 +1,42 @@
 """linfit as plain functions. Keywords mirror the command line's options."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack, overload
+from typing import Unpack, overload
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from linfit.accumulate.passes import Clock, Runner, Threads
 from linfit.data.columns import unique_names
-from linfit.data.formats import open_dataset, sources_of
 from linfit.data.source import Source
-from linfit.errors import UsageError
-from linfit.fitting import fit as fitting
+from linfit.errors import ModelError, UsageError
+from linfit.fitting.inputs import opened
 from linfit.fitting.plan import Plan
-from linfit.fitting.reading import read
 from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names
 from linfit.model import file
 from linfit.model.model import Data, Model, Path
 from linfit.notices import enforce, pass_on
-from linfit.options import FitOptions, ReadOptions, from_keywords, require
-lazy from linfit.accumulate.dask import connect
+from linfit.options import require
+from linfit.sums.recognising import holds_sums
 lazy from linfit.comparing import methods
 lazy from linfit.comparing.methods import Comparison
 lazy from linfit.comparing.models import ModelComparison, side_by_side
 lazy from linfit.comparing.sweep import sweep
-lazy from linfit.fitting.groups import fit_groups
 lazy from linfit.model.grouped import GroupedModel, Members
+lazy from linfit.sums import file as sums_file
+lazy from linfit.sums.sums import Sums
 
 __all__ = [
     "Comparison",
     "GroupedModel",
     "Model",
     "ModelComparison",
+    "Sums",
     "compare",
     "compare_models",
     "fit",
     "load",
+    "summarise",
     "sweep",
 ]
 
@@ -51,42 +48,43 @@ def fit(data: Data, *, by: Names, **keywords: Unpack[FitKeywords]) -> GroupedMod
 def fit(
     data: Data, *, by: Names | None = None, **keywords: Unpack[FitKeywords]
 ) -> Model | GroupedModel:
-    """Fit a linear regression to a frame, a file, or several files as one table.
+    """Fit a linear regression to a frame, a file or sums, or to several of those as one table.
 
     With `by`, fit each group of rows on its own. Raises NoAnswer if descent fails, or if `strict`
     meets a warning.
     """
-    options = from_keywords(FitOptions, {**keywords, "by": by}, GroupKeywords)
-    with _runner(data, options.reading, keywords.get("scheduler")) as runner:
-        model = _fitted(runner, Plan(options))
-    if options.strict:
+    with opened(data, {**keywords, "by": by}, GroupKeywords) as table:
+        model = table.fitted()
+    if isinstance(model, Model):
+        model = replace(model, seconds={"read": table.clock.reading, "solve": table.clock.solving})
+    if table.options.strict:
         enforce(model.notices, model)
     pass_on(model.notices)
     return model
 
 
-def _fitted(runner: Runner, plan: Plan) -> Model | GroupedModel:
-    if plan.options.model.by:
-        return fit_groups(runner, plan)
-    runner, stats = read(runner, plan)
-    model = fitting.fit(stats, plan, runner)
-    return replace(model, seconds={"read": runner.clock.reading, "solve": runner.clock.solving})
+def summarise(data: Data, **keywords: Unpack[GroupKeywords]) -> Sums:
+    """The sums of a table, which `fit` takes in place of its rows. They add with `+`."""
+    with opened(data, keywords, GroupKeywords) as table:
+        sums = table.sums()
+    pass_on(sums.notices, table.options.strict)
+    return sums
 
 
 def compare(
     data: Data, alpha: float | Sequence[float] | None = None, **keywords: Unpack[CompareKeywords]
 ) -> Comparison:
     """Solve by the normal equation, by conjugate gradient, and by the textbook rule at each α."""
-    options = from_keywords(FitOptions, keywords, CompareKeywords)
-    given = replace(options.solver, method="gd")  # so that a wide file's rows are kept for descent
     rates = np.atleast_1d(np.array(() if alpha is None else alpha, object)).tolist()
-    textbook = [replace(given, alpha=rate) for rate in rates]
-    # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
-    rules = [replace(given, no_scale=False), *(textbook or [given] * given.no_scale)]
-    with _runner(data, options.reading, keywords.get("scheduler")) as runner:
+    with opened(data, keywords, CompareKeywords) as table:
+        options = table.options
+        given = replace(options.solver, method="gd")  # so that a wide file's rows are kept for it
+        textbook = [replace(given, alpha=rate) for rate in rates]
+        # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
+        rules = [replace(given, no_scale=False), *(textbook or [given] * given.no_scale)]
         plan = Plan(replace(options, solver=given))
-        runner, stats = read(runner, plan)
-        result = methods.compare(stats, plan, runner, runner.clock, rules)
+        stats, runner = table.statistics(plan)
+        result = methods.compare(stats, plan, runner, table.clock, rules)
     pass_on(result.notices, options.strict)
     return result
 
@@ -98,7 +96,9 @@ def compare_models(*models: Model | Path | Source) -> ModelComparison:
     names = [f"model {j}" if isinstance(s, Model) else s.name for j, s in enumerate(sources, 1)]
     loaded = {}
     for name, source in zip(unique_names(names), sources):
-        if not isinstance(model := source if isinstance(source, Model) else load(source), Model):
+        if not isinstance(
+            model := source if isinstance(source, Model) else load_model(source), Model
+        ):
             raise UsageError(f"{name} has a model for each group, so it can only be shown alone.")
         loaded[name] = model
     result = side_by_side(loaded)
@@ -106,9 +106,19 @@ def compare_models(*models: Model | Path | Source) -> ModelComparison:
     return result
 
 
-def load(path: Path | Source) -> Model | GroupedModel:
-    """Read a model that `Model.save` or `linfit fit -o` wrote."""
-    stored = file.load(path if isinstance(path, Source) else Source.of(path))
+def load(path: Path | Source) -> Model | GroupedModel | Sums:
+    """Read a model or sums that `save` or `linfit fit -o` wrote."""
+    source = path if isinstance(path, Source) else Source.of(path)
+    return sums_file.load(source) if holds_sums(source) else load_model(source)
+
+
+def load_model(source: Source) -> Model | GroupedModel:
+    if holds_sums(source):
+        raise ModelError(
+            f"{source.name} holds sums, not a model. To make one, run: linfit fit {source.name} "
+            "-o model.json"
+        )
+    stored = file.load(source)
     if not isinstance(stored, file.StoredGroups):
         return Model(**vars(stored))
     members = {
@@ -117,34 +127,3 @@ def load(path: Path | Source) -> Model | GroupedModel:
     return GroupedModel(
         stored.by, pa.array(stored.labels), Members(len(members), members), stored.notices
     )
-
-
-@contextmanager
-def _runner(data: Data, options: ReadOptions, scheduler: Any) -> Iterator[Runner]:
-    clock = Clock()
-    if scheduler is None:
-        with clock.while_reading():
-            dataset = open_dataset(sources_of(data), options)
-        yield Threads(dataset, clock)
-        return
-    require(not isinstance(data, pd.DataFrame), "A data frame cannot run on a cluster. Give files.")
-    places = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
-    require(places, "No data was given.")
-    try:
-        cluster = connect(scheduler, [_shared_path(place) for place in places], options, clock)
-    except ImportError as error:
-        raise UsageError(
-            f"--scheduler needs Dask ({error}). In linfit's folder, run: pip install '.[cluster]'"
-        ) from None
-    with cluster as runner:
-        yield runner
-
-
-def _shared_path(place: Any) -> str:
-    is_path = isinstance(place, str | os.PathLike) and place != "-"
-    require(
-        is_path and (os.path.isfile(place) or os.path.isdir(place) or not os.path.exists(place)),
-        "A cluster's workers cannot read standard input or a pipe on this machine. "
-        "Give paths or URLs that they can see.",
-    )
-    return str(place)

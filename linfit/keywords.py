@@ -60,6 +60,7 @@ class FitKeywords(_Solving, total=False):
     cv: int | None
     anova: bool
     outliers: int | None
+    keep_sums: bool
 
 
 class GroupKeywords(FitKeywords, total=False):

@@ -306,6 +306,7 @@ class FitOptions:
     solver: SolverOptions = SolverOptions()
     inference: InferenceOptions = InferenceOptions()
     plot: bool = False  # keep a sample of rows to draw
+    keep_sums: bool = False  # make the sums so that they can be saved
     strict: bool = False
 
     def __post_init__(self) -> None:
@@ -353,6 +354,11 @@ class FitOptions:
     @property
     def folds(self) -> int:
         return self.inference.cv or (_DEFAULT_FOLDS if self.is_tuned else 1)
+
+    @property
+    def stored_folds(self) -> int:
+        """Sums that are kept always have folds, since a later fit may need them."""
+        return self.inference.cv or _DEFAULT_FOLDS if self.keep_sums else self.folds
 
 
 @dataclass(frozen=True, kw_only=True)

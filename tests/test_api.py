@@ -15,7 +15,6 @@ def test_numpy_numbers_are_numbers():
     ("data", "options"),
     [
         (np.ones((3, 2)), {}),
-        ([survey(), survey()], {}),
         ([], {}),
         (survey(), {"weights": np.ones(300)}),
         (survey(), {"degree": 1.5}),

@@ -1,7 +1,7 @@
 """One pass for very many groups: each group's dense cross products, as rows of a few arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.passes import Pass, Runner
+from linfit.accumulate.sampling import Digest, checksums
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.rows import Rows
 from linfit.design.encoding import Numbering
@@ -84,7 +85,11 @@ def _block(
     if encoder:  # a value that is undefined spoils its own group's sums, and no other's
         weights = None if spec.design.weights is None else evaluate(spec.design.weights, rows)
         part = _Rows(keys, dropped, lacking, encoder.encode(rows).dense[1:], rows.values, weights)
-    return Groups(ColumnStats.of(rows, gaps), part)
+    columns, response = ColumnStats.of(rows, gaps), spec.design.response_columns
+    if spec.selection.is_digested:
+        digest = Digest.of(rows, response, spec.digested, checksums(rows, response))
+        columns = replace(columns, digests={rows.file: digest})
+    return Groups(columns, part)
 
 
 def _merge(is_shifted: bool, parts: Sequence[Groups]) -> Groups:

@@ -1,11 +1,12 @@
 """Counts and ranges of the input's columns, over the rows that are used."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from linfit.accumulate.sampling import Digest
 from linfit.arrays import Floats, Ints, Mask
 from linfit.data.evidence import Findings
 from linfit.data.rows import Rows
@@ -70,6 +71,7 @@ class ColumnStats:
     top: Extremes  # of the negated values
     notices: Sequence[Notice]
     findings: Findings
+    digests: Mapping[int, Digest] = frozendict()  # of each input, by its number
 
     @property
     def low(self) -> Floats:
@@ -106,6 +108,9 @@ class ColumnStats:
 
     @staticmethod
     def merge(parts: Sequence[ColumnStats]) -> ColumnStats:
+        digests: dict[int, Digest] = {}
+        for file, digest in (item for part in parts for item in part.digests.items()):
+            digests[file] = digests.get(file, Digest(0, 0)) + digest
 
         return ColumnStats(
             used=sum(part.used for part in parts),
@@ -116,6 +121,7 @@ class ColumnStats:
             bottom=Extremes.merge([part.bottom for part in parts]),
             top=Extremes.merge([part.top for part in parts]),
             findings=Findings.merge([part.findings for part in parts]),
+            digests=digests,
             notices=distinct(notice for part in parts for notice in part.notices),
         )
 

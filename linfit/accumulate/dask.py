@@ -17,6 +17,7 @@ import fsspec
 
 import linfit
 from linfit.accumulate.passes import Clock, Pass, RowCounter
+from linfit.data.columns import Schema
 from linfit.data.dataset import Dataset
 from linfit.data.folders import files_under, parts_of
 from linfit.data.formats import open_dataset
@@ -34,7 +35,11 @@ _FAN_IN = 8
 
 @contextmanager
 def connect(
-    scheduler: Any, patterns: Sequence[str], options: ReadOptions, clock: Clock
+    scheduler: Any,
+    patterns: Sequence[str],
+    options: ReadOptions,
+    history: Schema | None,
+    clock: Clock,
 ) -> Iterator[DaskRunner]:
     """Gives a runner for the files.
 
@@ -51,7 +56,7 @@ def connect(
             address = stack.enter_context(_local()) if scheduler == "local" else scheduler
             client = stack.enter_context(_client(address))
         _check_workers(client)
-        yield DaskRunner(client, patterns, options, clock)
+        yield DaskRunner(client, patterns, options, history, clock)
 
 
 @contextmanager
@@ -119,11 +124,18 @@ class DaskRunner:
     is_local = False
 
     def __init__(
-        self, client: Any, patterns: Sequence[str], options: ReadOptions, clock: Clock
+        self,
+        client: Any,
+        patterns: Sequence[str],
+        options: ReadOptions,
+        history: Schema | None,
+        clock: Clock,
     ) -> None:
         self._client, self.clock = client, clock
         # Names, kinds, layout and a sample of values come back, but no rows.
-        (self.dataset,) = self._gather([self._submit(_survey, patterns, os.getcwd(), options)])
+        (self.dataset,) = self._gather(
+            [self._submit(_survey, patterns, os.getcwd(), options, history)]
+        )
         self._shared = self._submit(_same, self.dataset)
         numbers = range(len(self.dataset.sources))
         plans = self._gather([self._submit(_stretches, self._shared, n) for n in numbers])
@@ -203,7 +215,9 @@ def _guarded(function: Callable[..., object], *arguments: object) -> object:
         return copy.copy(error)  # without its traceback
 
 
-def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> Dataset:
+def _survey(
+    patterns: Sequence[str], folder: str, options: ReadOptions, history: Schema | None
+) -> Dataset:
     """Opens the dataset on a worker. Relative paths start from the client's `folder`."""
     sources = []
     for pattern in patterns:
@@ -227,7 +241,7 @@ def _survey(patterns: Sequence[str], folder: str, options: ReadOptions) -> Datas
                 "or a URL such as s3://bucket/part-*.csv."
             )
         sources += found
-    return open_dataset(sources, options)
+    return open_dataset(sources, options, history)
 
 
 def _source(system: Any, path: str) -> Source:

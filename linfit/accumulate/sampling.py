@@ -76,8 +76,8 @@ class Dealing:
         A hash puts all copies of a row in one fold, and few rows in uneven ones. Rows are then
         dealt in the order of their keys, which spreads copies and is still free of the file's.
         """
-        if not self.by_value:
-            return self if self.folds == folds else Dealing(folds)
+        if not (self.by_value and rows):
+            return self if self.folds == folds else Dealing(folds, self.by_value)
         copies = np.unique(keys, return_counts=True)[1]
         if len(keys) ** 2 > _FAIR_VARIETY * np.square(copies).sum() and folds < _FAIR_VARIETY / 100:
             return self if self.folds == folds else Dealing(folds, by_value=True)
@@ -93,8 +93,31 @@ def checksums(rows: Rows, response: Sequence[str]) -> Hashes:
 
     They are sums that wrap around, so they merge by adding and ignore the order of the rows.
     """
+    keys = _response_keys(rows, response)
+    return np.append(np.einsum("jm,m->j", rows.values.view(np.uint64), keys), keys.sum())
+
+
+def _response_keys(rows: Rows, response: Sequence[str]) -> Hashes:
     keys = np.zeros(len(rows), np.uint64)
     for name in response:
         keys = scramble(keys + (rows[name] + 0.0).view(np.uint64))
-    keys |= np.uint64(1)
-    return np.append(np.einsum("jm,m->j", rows.values.view(np.uint64), keys), keys.sum())
+    return keys | np.uint64(1)
+
+
+@dataclass(frozen=True)
+class Digest:
+    """Tells one input's usable rows from another's, whatever their order or their format."""
+
+    rows: int
+    value: int
+
+    @staticmethod
+    def of(rows: Rows, response: Sequence[str], labelled: Sequence[str], sums: Hashes) -> Digest:
+        """`sums` are the rows' checksums."""
+        keys = _response_keys(rows, response) if labelled else np.zeros(0, np.uint64)
+        labels = np.array([hashed(rows.labels[name]) @ keys for name in labelled], np.uint64)
+        marks = _marks((*rows.index, "", *labelled)) | np.uint64(1)
+        return Digest(len(rows), int(marks @ np.append(sums, labels)))
+
+    def __add__(self, other: Digest) -> Digest:
+        return Digest(self.rows + other.rows, (self.value + other.value) % 2**64)

@@ -10,7 +10,7 @@ import numpy as np
 from linfit.accumulate.column_stats import ColumnStats, Peaks
 from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Runner
-from linfit.accumulate.sampling import KEPT_KEYS, Dealing, checksums, value_keys
+from linfit.accumulate.sampling import KEPT_KEYS, Dealing, Digest, checksums, value_keys
 from linfit.arrays import Hashes
 from linfit.data.rows import Rows
 from linfit.design.centring import Shifts
@@ -65,6 +65,15 @@ class SufficientStats:
         seconds = time.perf_counter() - start
         columns = ColumnStats.of(block.rows, block.gaps)
         sums = checksums(block.rows, spec.design.response_columns)
+        if spec.selection.is_digested:
+            columns = replace(
+                columns,
+                digests={
+                    block.rows.file: Digest.of(
+                        block.rows, spec.design.response_columns, spec.digested, sums
+                    )
+                },
+            )
         return SufficientStats(
             spec, how, folds, columns, Peaks.of(block.matrix), sums, keys, seconds
         )

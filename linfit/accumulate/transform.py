@@ -7,6 +7,7 @@ step, since each new column is a linear combination of the old.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -129,11 +130,12 @@ def _with_terms(
         own = products.crosses[min(a, b), max(a, b)]
         return own if a < b else Cross(own.second, own.first, own.sums)
 
-    pairs = ((i, j) for j in range(len(places)) for i in range(j))
     return replace(
         products,
         levels=[levels(*own) for own in zip(places, new.categorical)],
-        crosses={(i, j): cross(places[i], places[j]) for i, j in sorted(pairs)},
+        crosses={
+            (i, j): cross(places[i], places[j]) for i, j in combinations(range(len(places)), 2)
+        },
     )
 
 

@@ -68,7 +68,7 @@ def compare(files: Files = None, **options: Any) -> None:
 
 
 def _saved(inputs: list[Any], format: Format) -> Sequence[Notice]:
-    if len(inputs) == 1 and isinstance(model := api.load(inputs[0]), api.GroupedModel):
+    if len(inputs) == 1 and isinstance(model := api.load_model(inputs[0]), api.GroupedModel):
         document = groups_document(model)
     else:
         document = models_document(api.compare_models(*inputs))

@@ -11,11 +11,13 @@ from linfit.errors import NoAnswer
 from linfit.options import require
 from linfit.system.writing import check_output
 lazy from linfit import api
+lazy from linfit.data.source import Source
 lazy from linfit.model.grouped import GroupedModel
 lazy from linfit.model.model import Model
 lazy from linfit.report.fit import fit_document
 lazy from linfit.report.fit_charts import fit_charts
 lazy from linfit.report.groups import groups_document
+lazy from linfit.sums.recognising import holds_sums
 
 EXAMPLES = (
     "linfit fit houses.csv --method normal",
@@ -37,7 +39,7 @@ EXAMPLES = (
 def fit(files: Files = None, **options: Any) -> None:
     """Fit a linear regression, and report the coefficients, the cost and any warnings.
 
-    FILE is CSV, a workbook, Parquet, or a folder of them. With none, standard input is read.
+    FILE is CSV, a workbook, Parquet, a folder, or saved sums. With none, standard input is read.
     """
     inputs = data_files(files, EXAMPLES[0])
     output: Path | None = options.pop("output", None)
@@ -51,8 +53,10 @@ def fit(files: Files = None, **options: Any) -> None:
     if output:
         require(output != plotting.path, "-o and --save-plot need different files.")
         require(str(output) != "-", "To print the model, use --format json instead of -o -.")
-        check_output(output, inputs)
-        shared.check_extension(output, "json")
+        options["keep_sums"] = shared.format_for(output) == "sums"
+        is_update = options["keep_sums"] and output.is_file() and holds_sums(Source.of(output))
+        check_output(output, [] if is_update else inputs)
+        shared.check_extension(output, "sums" if options["keep_sums"] else "json")
 
     load_libraries()
     try:
@@ -63,7 +67,7 @@ def fit(files: Files = None, **options: Any) -> None:
             _show(failure.model, format, plotting)
         raise NoAnswer(f"{failure}{' No model was saved.' if output else ''}") from None
     if output:  # first, so that a closed pipe cannot lose it
-        model.save(output)
+        (model.sums or model).save(output)
     _show(model, format, plotting)
 
 

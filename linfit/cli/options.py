@@ -117,6 +117,7 @@ _EXTENSIONS = {
     "md": "markdown",
     "html": "html",
     "tex": "latex",
+    "sums": "sums",
     **dict.fromkeys(["xlsx", "xls", "ods", "parquet", "feather", "pkl", "pickle", "docx"], ""),
     **dict.fromkeys(["png", "svg", "pdf", "gz", "zip", "xz", "bz2", "zst", "xml"], ""),
 }
@@ -241,7 +242,10 @@ PLOTS = _group(
     plot=Option("--plot", "Draw plots in the terminal, or in the HTML."),
     save_plot=Option("--save-plot FILE", "Save the plots as PNG, SVG or PDF.", Path),
 )
-SAVE_MODEL = _group("Output", output=Option("--output -o FILE", "Save the model as JSON.", Path))
+SAVE_MODEL = _group(
+    "Output",
+    output=Option("--output -o FILE", "Save the model as JSON, or the sums as .sums.", Path),
+)
 SAVE_ROWS = _group(
     "Output", output=Option("--output -o FILE", "Write here, not to the screen.", Path)
 )

@@ -72,7 +72,7 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
         shared.check_extension(output, format)
 
     load_libraries()
-    model = api.load(model_file)
+    model = api.load_model(Source.of(model_file))
     if at:
         options |= {"sep": ",", "header": True, "skip_rows": 0}
     data: list[Any] = [_typed_row(model, at)] if at else inputs

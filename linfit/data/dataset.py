@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from linfit.data.columns import Column, Schema, Stored, name_columns
 from linfit.data.conversion import Converter
+from linfit.data.dates import ISO
 from linfit.data.evidence import Evidence, Findings
 from linfit.data.kinds import Seen, may_be_label, with_kind, with_roles, with_spellings
 from linfit.data.rows import Block, Ready, Rows, Selection
@@ -74,8 +75,13 @@ class Dataset:
         sources: Sequence[Source],
         open_file: Callable[[Source, File | None], File],
         options: ReadOptions,
+        history: Schema | None = None,
     ) -> None:
-        """`open_file` is also given the first file, which later ones are likely to resemble."""
+        """`open_file` is also given the first file, which later ones are likely to resemble.
+
+        The rows continue those of any `history`, which settles their kinds and their spellings.
+        """
+        self.history = history
         self.sources, self._open_file, self.options = sources, open_file, options
         self.name = listing([source.name for source in sources], 2)
         sizes = [source.size for source in sources if source.size is not None]
@@ -96,6 +102,8 @@ class Dataset:
 
     @property
     def schema(self) -> Schema:
+        if self.history:
+            return replace(self.history, name=self.name, inputs=len(self.sources))
         return Schema(self.name, self.columns, self.has_header, len(self.sources))
 
     def _file(self, number: int) -> File:
@@ -118,7 +126,8 @@ class Dataset:
                 column.name, title=column.title, zone=self._files[0].zones.get(column.name)
             )
             result.append(with_kind(blank, seen, stored.get(column.name), self.options))
-        result = with_roles(result)
+        known = self.history.by_name if self.history else {}
+        result = [_as_known(column, known.get(column.name)) for column in with_roles(result)]
         for number in self._sampled:  # a later file may settle what the first leaves open
             if number == 0 or any(c.rivals or (c.is_presumed and not c.decimal) for c in result):
                 open_ended = [replace(c, date_format=None) if c.rivals else c for c in result]
@@ -174,11 +183,11 @@ class Dataset:
                 f"{reading.file.name} lacks {listing(lacking)}, which the model uses. Files that "
                 f"are fitted together need those columns. It has {listing(list(own))}."
             )
-        known = {column.name for column in self.columns}
+        first, known = (self.history or self._files[0]).name, self.schema.by_name
         extra = [c.name for c in reading.columns if c.title and c.name not in known]
         if extra and selection.needs_same_columns:
             raise DataError(
-                f"{reading.file.name} has {listing(extra)}, which {self._files[0].name} lacks, so "
+                f"{reading.file.name} has {listing(extra)}, which {first} lacks, so "
                 "the default columns would depend on the files' order. Name them with -x and -y."
             )
         watched = [name for name in selection.watched if name in own]
@@ -235,6 +244,15 @@ class Dataset:
 
     def can_reread(self) -> bool:
         return all(source.can_reread for source in self.sources)
+
+
+def _as_known(column: Column, known: Column | None) -> Column:
+    if known is None or known.kind == "empty":
+        return column
+    form = known.date_format or (ISO if known.kind == "date" else None)
+    return replace(
+        known, title=column.title, date_format=form, rivals=(), signs_are_fixed=True, plain=False
+    )
 
 
 class HeldRows(Dataset):

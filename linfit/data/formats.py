@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from linfit.data import frame
+from linfit.data.columns import Schema
 from linfit.data.csv.file import CsvFile
 from linfit.data.dataset import Dataset, File
 from linfit.data.folders import files_under, parts_of, starts_as_parquet
@@ -23,14 +24,6 @@ lazy from linfit.data.workbook.book import open_workbook
 
 def sources_of(data: Any) -> list[Source]:
     """Turns a frame, a path, a folder, an open file, or a list of those into sources."""
-    if isinstance(data, pd.DataFrame):
-        return [Source(frame.NAME, size=8 * data.size, table=data)]
-    if hasattr(data, "__arrow_c_stream__"):
-        try:
-            table = pa.RecordBatchReader.from_stream(data).read_all()  # it may not be read twice
-        except pa.ArrowException as error:
-            raise UsageError(f"The data is not a table that can be read: {error}") from None
-        return [Source(frame.NAME, size=8 * table.num_rows * table.num_columns, table=table)]
     items = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
     require(items, "No data was given.")
     require(
@@ -43,6 +36,14 @@ def sources_of(data: Any) -> list[Source]:
 def _sources(item: Any) -> list[Source]:
     if isinstance(item, Source):
         return [item]
+    if isinstance(item, pd.DataFrame):
+        return [Source(frame.NAME, size=8 * item.size, table=item)]
+    if hasattr(item, "__arrow_c_stream__"):
+        try:
+            table = pa.RecordBatchReader.from_stream(item).read_all()  # it may not be read twice
+        except pa.ArrowException as error:
+            raise UsageError(f"The data is not a table that can be read: {error}") from None
+        return [Source(frame.NAME, size=8 * table.num_rows * table.num_columns, table=table)]
     if isinstance(item, str | os.PathLike) and os.path.isdir(item):
         folder = str(Path(item))
         return parts_of(folder, list(files_under(folder)), Source.of)
@@ -74,5 +75,8 @@ def open_file(
     return CsvFile.open(source, options, known, first if isinstance(first, CsvFile) else None)
 
 
-def open_dataset(sources: Sequence[Source], options: ReadOptions) -> Dataset:
-    return Dataset(sources, partial(open_file, options), options)
+def open_dataset(
+    sources: Sequence[Source], options: ReadOptions, history: Schema | None = None
+) -> Dataset:
+    known = {column.title for column in history.columns} - {""} if history else set()
+    return Dataset(sources, partial(open_file, options, known=known), options, history)

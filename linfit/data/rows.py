@@ -27,6 +27,7 @@ class Selection:
     passed: Sequence[str] = ()  # those whose cells a block will be asked for, as they stand
     counter: str | None = None  # a numeric column to test for counting the rows
     needs_same_columns: bool = False  # in every file, since the first file's were taken by default
+    is_digested: bool = False  # whether each input gets a digest, by which to know it again
     spelling: int = SPELLING  # the version of the rules by which levels are spelt
 
     @cached_property
@@ -92,6 +93,7 @@ class Rows:
     findings: Findings = field(default_factory=Findings)
     na: Sequence[str] = ()  # the user's own markers, which labels still hold
     matched: Mask | None = None  # which of the block's rows these are, under a condition
+    file: int = 0  # the number of their input
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
@@ -119,7 +121,7 @@ class Rows:
         findings = replace(
             self.findings, unjudged=unjudged, read=read, skipped=rows_skipped(notices)
         )
-        return replace(self, notices=notices, findings=findings)
+        return replace(self, notices=notices, findings=findings, file=file)
 
     def detached(self) -> Rows:
         return Rows.joined([self])

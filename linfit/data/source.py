@@ -121,9 +121,7 @@ class Source:
         """Makes a source of a path, of `-` for standard input, or of an open file."""
         if not isinstance(place, str | os.PathLike) and not hasattr(place, "readline"):
             kind = type(place).__name__
-            raise UsageError(
-                f"Data is one DataFrame, or paths or open files. A {kind} cannot stand here."
-            )
+            raise UsageError(f"Data is frames, paths or open files. A {kind} cannot stand here.")
         if place == "-":
             if sys.stdin is None:
                 raise DataError("Standard input is closed. Give a file.")

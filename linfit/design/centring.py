@@ -88,6 +88,14 @@ def centred(design: Design, shifts: list[bool], centres: Mapping[Expression, flo
     return replace(design, terms=terms, target=target)
 
 
+def recentred(design: Design, shifts: Shifts, like: Design) -> Design:
+    """The design about the centres that another has for the same variables."""
+    variables = (v for term in (*like.terms, (like.target,)) for v in numeric_part(term))
+    return centred(
+        design, shiftable(design, shifts), {v.source: v.centre for v in variables if v.centre}
+    )
+
+
 def expansion(term: Term) -> Iterator[tuple[frozenset[Variable], Fraction, int]]:
     """The lower terms in a shifted term: each with its coefficient, and how many degrees lower."""
     shifted = [variable for variable in numeric_part(term) if variable.centre]

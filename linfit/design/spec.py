@@ -46,9 +46,18 @@ class ModelSpec:
     notices: list[Notice]
     with_baselines: Sequence[Term] = ()  # interactions that give up the level in `baselines`
 
+    def find_all(self, names: Sequence[str]) -> list[str]:
+        """The columns that an option names."""
+        return [column.name for column in Names(self.schema.columns).find_all(map(str, names))]
+
     @property
     def absorbed(self) -> list[str]:
         return [term[0].name for term in self.design.absorbed_terms]
+
+    @property
+    def digested(self) -> list[str]:
+        """The columns of labels that the sums depend on."""
+        return [*self.design.label_features, *self.by]
 
     @property
     def unwatched(self) -> Selection:
@@ -154,6 +163,7 @@ class _Chooser:
                 sorted(self.judged),
                 where,
                 counter=self.counter if len(design.features) > 1 else None,
+                is_digested=self.given.keep_sums,
                 needs_same_columns=self.took_defaults or self.guessed is not None,
             ),
             clusters=clusters,

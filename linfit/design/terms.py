@@ -1,7 +1,7 @@
 """A model's terms: products of numeric variables and categories."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from linfit.design.expressions import POWER, Among, Expression, columns_in, describe, tests_in
@@ -67,6 +67,15 @@ class Design:
     @cached_property
     def centres(self) -> list[float]:
         return [v.centre for term in (*self.terms, (self.target,)) for v in term]
+
+    def with_centres(self, centres: Iterable[float]) -> Design:
+        """With these in the order of `centres`."""
+        given = iter(centres)
+        *terms, (target,) = (
+            tuple(replace(v, centre=next(given)) for v in term)
+            for term in (*self.terms, (self.target,))
+        )
+        return replace(self, terms=tuple(terms), target=target)
 
     @cached_property
     def dense(self) -> list[Term]:

@@ -54,7 +54,7 @@ def read_groups(
     def first_pass(runner: Runner) -> tuple[tuple[ModelSpec, ColumnStats, GroupSums], Findings]:
         spec = specify_for(runner.dataset, plan.options)
         stats, sums = sum_groups(runner, spec, with_products(spec.design))
-        check_reading(spec, stats)
+        check_reading(runner, spec, stats)
         return (replace(spec, selection=spec.unwatched), stats, sums), stats.findings
 
     runner.dataset.allow_rereading(needed=True)

@@ -241,12 +241,16 @@ class Plan:
         """Chooses how to sum so many dense columns and at least so many levels, from about `size`
         bytes.
         """
-        folds, given = self.options.folds, self.options.solver
+        folds, given, is_kept = (
+            self.options.stored_folds,
+            self.options.solver,
+            self.options.keep_sums,
+        )
         self.check(dense + levels * (given.method == "gd" or given.steers_descent))
         if self.options.inference.cv and size is not None and folds > size / 2:
             raise DataError(f"{folds:,} folds need as many rows. Use a smaller --cv.")
         folds = 1 if folds > self.MANY_FOLDS else folds
-        hold_rows = dense > self.SMALL_COLUMNS and self.method(dense)[0] == "gd"
+        hold_rows = dense > self.SMALL_COLUMNS and self.method(dense)[0] == "gd" and not is_kept
         # Every fold of every block in flight has products of its own.
         shortfall = normal_shortfall(dense, copies=folds * (cores() + 5))
         if hold_rows and not shortfall and dense <= self.NORMAL_COLUMNS:
@@ -260,11 +264,16 @@ class Plan:
             raise DataError(
                 f"XᵀX cannot be formed here: {shortfall}. Use --method gd, or fewer folds."
             )
-        exact = dense <= self.EXACT_COLUMNS and dense + levels <= self.NORMAL_COLUMNS
-        # Σ|θ| is not a sum over φ once powers are shifted.
-        shifts: Shifts = "linear" if hold_rows or self.options.penalty.lasso else "all"
-        dealing = Dealing(folds, self.options.is_tuned)
-        return Accumulation(exact, hold_rows, shifts, dealing=dealing)
+        # Sums that are kept cannot be made again, so they are exact wherever that is affordable.
+        exact = (is_kept or dense <= self.EXACT_COLUMNS) and dense + levels <= self.NORMAL_COLUMNS
+        dealing = Dealing(folds, by_value=self.options.is_tuned or is_kept)
+        return Accumulation(exact, hold_rows, self.shifts(hold_rows), dealing=dealing)
+
+    def shifts(self, hold_rows: bool) -> Shifts:
+        """The lasso's Σ|θ| is no sum over φ once powers shift. Kept sums move only dense terms."""
+        if hold_rows or self.options.penalty.lasso:
+            return "linear"
+        return "dense" if self.options.keep_sums else "all"
 
 
 def normal_shortfall(columns: int, copies: int = 8) -> str | None:

@@ -38,10 +38,10 @@ def in_folds(runner: Runner, stats: SufficientStats, folds: int) -> SufficientSt
     return accumulate(runner, stats.spec, replace(stats.how, dealing=dealing))
 
 
-def check_reading(spec: ModelSpec, stats: ColumnStats) -> None:
+def check_reading(runner: Runner, spec: ModelSpec, stats: ColumnStats) -> None:
     """Checks that every row is accounted for, and that --where has left some complete ones."""
     stats.check_accounts()
-    if not isinstance(where := spec.selection.where, Where) or stats.used:
+    if not isinstance(where := spec.selection.where, Where) or stats.used or runner.dataset.history:
         return
     if stats.dropped:
         name = spec.gap_columns[stats.gaps.argmax()]
@@ -51,19 +51,18 @@ def check_reading(spec: ModelSpec, stats: ColumnStats) -> None:
 
 def _first_reading(plan: Plan, runner: Runner) -> tuple[SufficientStats, Findings]:
     stats = _accumulated(runner, plan, specify_for(runner.dataset, plan.options))
-    check_reading(stats.spec, stats.columns)
+    check_reading(runner, stats.spec, stats.columns)
     return replace(
         stats, spec=replace(stats.spec, selection=stats.spec.unwatched)
     ), stats.columns.findings
 
 
 def _with_fair_folds(runner: Runner, plan: Plan, stats: SufficientStats) -> SufficientStats:
-    """Deals the rows again if need be, where the folds will choose a setting and so shape the
-    model.
-    """
-    if not (plan.options.is_tuned and stats.columns.used):
-        return stats
-    return in_folds(runner, stats, plan.folds(stats.columns.used))
+    """Deals the rows again if need be, where the folds may choose a setting."""
+    if plan.options.is_tuned and stats.columns.used:
+        plan.folds(stats.columns.used)
+    is_needed = plan.options.is_tuned or plan.options.keep_sums
+    return in_folds(runner, stats, plan.options.stored_folds) if is_needed else stats
 
 
 def _accumulated(runner: Runner, plan: Plan, spec: ModelSpec) -> SufficientStats:
@@ -77,6 +76,7 @@ def _accumulated(runner: Runner, plan: Plan, spec: ModelSpec) -> SufficientStats
     dataset.allow_rereading(
         needed=options.is_robust
         or options.is_tuned
+        or options.keep_sums
         or bool(spec.absorbed and spec.design.weights)
         or spec.missing == "mean"
         or bool(options.inference.cv or options.inference.outliers or options.plot)
@@ -89,7 +89,11 @@ def _accumulated(runner: Runner, plan: Plan, spec: ModelSpec) -> SufficientStats
     guessed = filled_with(spec, opening.means)
     flagged = to_flag(guessed, opening.has_gaps)
     # Folds that go by the rows' values need the true ones.
-    if flagged is None or not (how.exact and np.isfinite(opening.means).all()) or options.is_tuned:
+    if (
+        flagged is None
+        or not (how.exact and np.isfinite(opening.means).all())
+        or how.dealing.by_value
+    ):
         spec = filled_with(spec, feature_means(runner, spec))
         return accumulate(runner, spec, how)
     spec, stats = with_true_means(accumulate(runner, guessed, replace(how, flagged=flagged)))

@@ -77,7 +77,9 @@ def _cross_validate(fitted: Fitted) -> tuple[Validation, list[Notice]]:
     if rows and is_per_row and factor and (leverage := leverage_of(factor)):
         totals = leave_one_out(rows, solved.solution.phi.high, leverage)
         return _validation(whole, whole.rows, totals.tolist(), converged=True)
-    if rows and len(regression.stats.folds) != plan.options.folds:  # too many for the first pass
+    if (
+        rows and len(regression.stats.folds) != plan.options.stored_folds
+    ):  # too many for the first pass
         regression = Regression.of(in_folds(rows.runner, regression.stats, plan.options.folds))
     folds, rank = Folds(regression, plan), factor.rank if factor else len(whole)
     error, trained, lost_columns, converged = 0.0, dict[int, Floats](), False, True

@@ -20,6 +20,7 @@ from linfit.notices import Notice
 from linfit.options import PredictOptions
 from linfit.predict.groups import GroupPredictor
 from linfit.results import Recipe
+lazy from linfit.sums.sums import Sums
 
 type Member = Model | str  # or why the group could not be fitted
 
@@ -58,6 +59,7 @@ class GroupedModel(FittedModel):
     labels: Texts  # each group's levels, joined, in sorted order
     members: Members
     notices: list[Notice]
+    sums: Sums | None = None  # if they were kept
 
     def __len__(self) -> int:
         return self.members.count

@@ -22,6 +22,7 @@ from linfit.predict.predictor import Predictor, check_intervals, why_no_errors
 from linfit.predict.stream import PredictionStream, RowPredictor, Score
 from linfit.results import Fit, Journey, Landscape, Outlier, Sample, ValidationCurve
 from linfit.system.writing import replacing
+lazy from linfit.sums.sums import Sums
 
 type Path = str | os.PathLike[str] | IO[Any]
 type Data = pd.DataFrame | Path | Sequence[Path] | Any  # Any is an Arrow stream
@@ -96,6 +97,7 @@ class FittedModel(ABC):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model(Fit, FittedModel):
     # These are never saved.
+    sums: Sums | None = field(default=None, repr=False)
     sample: Sample | None = field(default=None, repr=False)
     validation_curves: Sequence[ValidationCurve] = field(default=(), repr=False)
     journey: Journey | None = field(default=None, repr=False)

@@ -5,10 +5,11 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedWriter
 from pathlib import Path
 from typing import BinaryIO
+lazy import fcntl
 
 from linfit.errors import LinfitError
 from linfit.system.signals import tidying
@@ -41,6 +42,44 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise LinfitError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+type Version = tuple[int, int, int]  # a file's inode, size and time of change
+
+
+def version_of(path: str) -> dict[str, Version]:
+    """Keyed by the file's real path. Empty if it is no plain file."""
+    if not os.path.isfile(path):
+        return {}
+    found = os.stat(path)
+    return {os.path.realpath(path): (found.st_ino, found.st_size, found.st_mtime_ns)}
+
+
+@contextmanager
+def replacing_unchanged(
+    path: str | os.PathLike[str], read: dict[str, Version]
+) -> Iterator[BinaryIO]:
+    """As `replacing`, unless the file is among those `read` and has been changed since."""
+    real = os.path.realpath(path)
+    with _locked(os.path.dirname(real)):
+        if real in read and version_of(real) != {real: read[real]}:
+            raise LinfitError(
+                f"Another run changed {path} meanwhile, so it was left as that run saved it. "
+                "Run this one again."
+            )
+        with replacing(path) as stream:
+            yield stream
+        read |= version_of(real) if real in read else {}
+
+
+@contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """Waits for other runs that save there. Windows and some network drives have no such lock."""
+    with ExitStack() as stack:
+        with suppress(OSError, ImportError):
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def is_closed_pipe(error: OSError) -> bool:

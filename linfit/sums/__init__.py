@@ -1,0 +1,1 @@
+"""Sums that outlive a run: saved, merged, and asked new questions."""

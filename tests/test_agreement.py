@@ -24,6 +24,8 @@ from linfit.data.workbook.sheet import Sheet
 from linfit.fitting import batch, groups, influence
 from linfit.fitting.plan import Plan
 from linfit.solver.elimination import Elimination
+from linfit.sums import file as sums_file
+from linfit.sums import sums
 from tests.dask_cluster import running_cluster
 from tests.oracles import codes, survey
 
@@ -208,3 +210,15 @@ def test_a_clean_large_file_is_read_once(monkeypatch):
     monkeypatch.setattr(Plan, "RECHECKED_CELLS", 0)
     monkeypatch.setattr(influence, "shortlists", lambda *_: pytest.fail("a second pass"))
     assert linfit.fit(survey(rows=50_000), features="x,z,g").rows_used == 50_000
+
+
+@examples([options for options in OPTIONS if not options.keys() & {"se", "cluster"}])
+def test_rows_sums_and_merged_sums(tmp_path, table, options):
+    options = options | ({"ridge": 2} if "ridge" in options else {})  # parts have their own folds
+    expected = ask(table, options)
+    terms = options if "formula" in options else {"target": "y", **options}
+    linfit.summarise(table, **terms).save(tmp_path / "all.sums")
+    merged = [linfit.summarise(table[70:], **terms), table[:70]]
+    for data, witness in (tmp_path / "all.sums", (sums_file, "load")), (merged, (sums, "_merged")):
+        with running(*witness):
+            ask(data, options).agrees_with(expected, ["not-checked", "influential-rows"])

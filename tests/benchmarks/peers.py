@@ -23,6 +23,21 @@ def polars(path):
     return np.linalg.solve(x.T @ x, x.T @ frame["y"].to_numpy())[1]
 
 
+def streaming(path):
+    import os
+
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy as np
+    import polars as pl
+
+    scan = pl.scan_parquet(path) if path.endswith("parquet") else pl.scan_csv(path)
+    gram = 0
+    for batch in scan.select(pl.exclude("y"), pl.lit(1.0).alias("ones"), "y").collect_batches():
+        a = batch.to_numpy()
+        gram += a.T @ a
+    return np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])[1]
+
+
 def glum(path):
     import pandas as pd
     from glum import GeneralizedLinearRegressor

@@ -1,11 +1,13 @@
 """Prints the tables of docs/benchmarks.md: python -m tests.benchmarks.run [NAME...]
 
-A name is a workload, or one of the sections levels, untidy, doors, frames and cluster.
+A name is a workload, or one of the sections that `main` lists.
 """
 
+import functools
 import io
 import json
 import math
+import operator
 import shutil
 import sys
 from pathlib import Path
@@ -26,9 +28,9 @@ HAS_R = shutil.which("Rscript") is not None
 FIXEST = "fixest" if HAS_R else "pyfixest"
 WORKLOADS = {  # linfit's options, and the peers with any arguments
     "tiny": ("", ["sklearn"]),
-    "tall": ("", ["polars", "sklearn"]),
-    "digits": ("", ["polars"]),
-    "parquet": ("", ["polars"]),
+    "tall": ("", ["streaming", "polars", "sklearn"]),
+    "digits": ("", ["streaming", "polars"]),
+    "parquet": ("", ["streaming", "polars"]),
     "wide": ("", ["polars", "sklearn"]),
     "categories": ("", ["fixest" if HAS_R else "glum"]),
     "million": ("--categorical g0,g1 --ridge 1", ["pyfixest"]),
@@ -135,6 +137,31 @@ def predict():
     report("predict", results)
 
 
+def sums():
+    """The peer has to read all of tall for each question. `long` is a history ten times as long."""
+    tall, tenth = data.file("tall"), data.file("tenth")
+    short, long, new = (data.FOLDER / f"{name}.sums" for name in ("tall", "long", "new"))
+    if not long.exists():
+        parts = (pl.read_csv(tall).with_columns(y=pl.col("y") + shift) for shift in range(10))
+        functools.reduce(operator.add, map(linfit.summarise, parts)).save(long)
+    results = best_of(
+        {
+            "tall, saving sums": f"linfit fit {tall} -o {short}",
+            "tall": f"linfit fit {tall}",
+            "refit": f"linfit fit {short} --drop x3 --ridge auto",
+            "refit, long": f"linfit fit {long} --drop x3 --ridge auto",
+            "update": f"linfit fit {short} {tenth} -o {new}",
+            "update, long": f"linfit fit {long} {tenth} -o {new}",
+            "streaming": peer_command("streaming", tall),
+        }
+    )
+    peer = results.pop("streaming")
+    theta = json.loads(run(f"linfit fit {short} --format json").output)["theta"]
+    assert math.isclose(theta["x1"], float(peer.output), rel_tol=1e-9)
+    for name, result in results.items():
+        report(name, {"linfit": result, "streaming": peer})
+
+
 def untidy():
     names = [
         "clean",
@@ -207,6 +234,7 @@ def cluster():
 def main(names):
     sections = {
         "predict": predict,
+        "sums": sums,
         "levels": levels,
         "untidy": untidy,
         "doors": doors,
@@ -214,7 +242,7 @@ def main(names):
         "cluster": cluster,
     }
     heading("Workload", "linfit", "Peer", "Its time and memory", "linfit's speed")
-    for name in names or [*WORKLOADS, "predict", "levels", "untidy"]:
+    for name in names or [*WORKLOADS, "predict", "sums", "levels", "untidy"]:
         workload(name) if name in WORKLOADS else sections[name]()
 
 

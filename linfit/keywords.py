@@ -59,6 +59,8 @@ class FitKeywords(_Solving, total=False):
     cluster: Names | None
     cv: int | None
     anova: bool
+    test: str | Sequence[str] | None
+    means: str | None
     outliers: int | None
     keep_sums: bool
 
@@ -78,6 +80,7 @@ class ScoreKeywords(_Reading, total=False):
 class PredictKeywords(_Reading, total=False):
     interval: Interval | None
     level: float
+    replicates: int | None
     inverse: bool
     residuals: bool
     notes: bool

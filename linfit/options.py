@@ -279,9 +279,13 @@ class InferenceOptions:
     cv: int | None = None
     level: float = 0.95
     anova: bool = False
+    test: Sequence[str] = ()
+    means: str | None = None
     outliers: int | None = None
 
     def __post_init__(self) -> None:
+        _normalise(self, test=_texts(self.test))
+        _require_text(means=self.means)
         _require_level(self.level)
         require(
             _within(self.outliers, 1, _MOST_OUTLIERS, Integral),
@@ -314,8 +318,8 @@ class FitOptions:
         _normalise(self, reading=replace(self.reading, mentions=tuple(mentions)))
         require(
             not (self.needs_errors and self.penalty.is_penalised),
-            "A fit with --ridge or --lasso has no standard errors, so --se, --cluster, --anova "
-            "and --outliers cannot apply to it.",
+            "A fit with --ridge or --lasso has no standard errors, so --se, --cluster, --anova, "
+            "--test, --means and --outliers cannot apply to it.",
         )
         require(
             not self.model.cluster or self.inference.se in ("classic", "hc1"),
@@ -344,7 +348,8 @@ class FitOptions:
 
     @property
     def needs_errors(self) -> bool:
-        return self.is_robust or self.inference.anova or bool(self.inference.outliers)
+        own = self.inference
+        return bool(self.is_robust or own.anova or own.test or own.means or own.outliers)
 
     @property
     def is_tuned(self) -> bool:
@@ -369,6 +374,7 @@ class PredictOptions:
     residuals: bool = False
     interval: Interval | None = None
     level: float = 0.95
+    replicates: int | None = None  # readings, whose mean the prediction limits are for
     notes: bool = False
     keep: Sequence[str] | None = None
     name: str | None = None
@@ -379,6 +385,13 @@ class PredictOptions:
             _normalise(self, keep=tuple(filter(None, _texts(self.keep))))
         if self.interval is not None:
             require_choice("interval", self.interval, Interval)
+        require(
+            _within(self.replicates, 1, 1e15, Integral), "--replicates takes a whole number from 1."
+        )
+        require(
+            self.replicates is None or self.interval == "prediction",
+            "--replicates belongs to --interval prediction. Add that.",
+        )
         _require_text(name=self.name, where=self.where)
         require(not (self.inverse and self.residuals), "Give --inverse or --residuals, not both.")
         _require_level(self.level)

@@ -18,6 +18,10 @@ from linfit.inference.wald import ThetaCovariance
 from linfit.notices import Notice
 
 
+def defined(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
 @dataclass(frozen=True)
 class Validation:
     folds: int
@@ -32,6 +36,39 @@ class TermTest:
     f: float | None
     p_value: float | None
     partial_r2: float | None  # the share of the error without the term that the term removes
+    sum_sq: float | None = None  # the error that it removes
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A test of linear restrictions. The last four fields are for a single one."""
+
+    restriction: str
+    df: int
+    f: float | None = None
+    p_value: float | None = None
+    estimate: float | None = None  # the left side less the right
+    std_err: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(frozen=True)
+class LevelMean:
+    level: str
+    mean: float | None
+    std_err: float | None
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
+class LevelPair:
+    level: str
+    against: str
+    difference: float | None
+    std_err: float | None
+    p_value: float | None  # with Tukey's adjustment
 
 
 @dataclass(frozen=True)
@@ -126,6 +163,9 @@ class Facts:
     cost_history: list[float] | None = None
     cost_steps: list[int] | None = None
     cv: Validation | None = None
+    tests: list[Hypothesis] | None = None
+    means_of: str | None = None  # the column whose adjusted means were asked for
+    pairs: list[LevelPair] | None = None
     fingerprint: str | None = None  # of the target and the weights in the rows used
     notices: list[Notice] = field(default_factory=list)
     seconds: dict[str, float] | None = None
@@ -206,6 +246,7 @@ class Fit(Facts):
     # Only where it is not the recipe's own: with robust errors, redundant terms or very many.
     stored_covariance: ThetaCovariance | None = field(default=None, repr=False)
     term_tests: dict[str, TermTest] | None = field(default=None, repr=False)
+    level_means: list[LevelMean] | None = field(default=None, repr=False)
     worst_rows: list[Outlier] | None = field(default=None, repr=False)
 
     @property

@@ -47,8 +47,9 @@ def fit(files: Files = None, **options: Any) -> None:
     plotting = Plotting(options.pop("plot", False), options.pop("save_plot", None))
     plotting.check(inputs, format)
     require(
-        format != "csv" or not options.keys() >= {"anova", "outliers"},
-        "CSV holds one table. Give --anova or --outliers, or use --format json for both.",
+        format != "csv" or len(options.keys() & {"anova", "test", "means", "outliers"}) < 2,
+        "CSV holds one table. Give one of --anova, --test, --means and --outliers, or use --format "
+        "json for all.",
     )
     if output:
         require(output != plotting.path, "-o and --save-plot need different files.")

@@ -201,6 +201,8 @@ JUDGING = _group(
     level=Option("--level P", "The coverage of θ's limits. Default: 0.95.", float),
     cv=Option("--cv K", "Cross-validate with K folds.", int),
     anova=Option("--anova", "Test each term as a whole."),
+    test=Option("--test TEXT", "Test a restriction, such as 'a = 2*b'. Repeatable.", repeats=True),
+    means=Option("--means COL", "Each level's adjusted mean, and every pair's difference."),
     outliers=Option("--outliers N", "List the N rows that sway the fit most.", int),
 )
 PREDICTING = _group(
@@ -208,6 +210,7 @@ PREDICTING = _group(
     at=Option("--at NAME=VALUE", "Predict one row given here. Repeatable.", repeats=True),
     interval=Option("--interval KIND", "Add confidence or prediction limits.", choices=Interval),
     level=Option("--level P", "The limits' coverage. Default: 0.95.", float),
+    replicates=Option("--replicates N", "Prediction limits for the mean of N readings.", int),
     residuals=Option("--residuals", "Add the target less the prediction."),
     inverse=Option("--inverse", "Predict the one feature from the target."),
     notes=Option("--notes", "Add a column with each row's causes for doubt."),

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from linfit.design.terms import Term, categories, columns_of, numeric_part
 from linfit.inference.distributions import f_p_value
-from linfit.inference.wald import wald
+from linfit.inference.wald import Restrictions, wald
 from linfit.model.anova import columns_of_terms
 from linfit.model.model import Model
 from linfit.notices import Notice, note, warning
@@ -65,7 +65,9 @@ def _test(models: Mapping[str, Model], first: str, second: str) -> NestedTest | 
         columns = columns_of_terms(layout, extra) - layout.listed.start
         is_listed = covariance and (columns < len(large.coefficients)).all()
         statistic, tested = (
-            wald(large.coefficients, covariance, columns) if covariance and is_listed else (0, 0)
+            wald(large.coefficients, covariance, Restrictions.all_zero(columns))
+            if covariance and is_listed
+            else (0, 0)
         )
         if tested != df or math.isnan(f := statistic / df):
             return untested(f"the robust errors of {names[1]} do not cover what it adds")

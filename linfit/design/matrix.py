@@ -72,10 +72,10 @@ class Encoder:
         if self._centres.any():
             dense -= self._centres[:, None]
         for row in self._computed:
-            values = _product(self._terms[row], rows)
+            values = numeric_product(self._terms[row], rows)
             dense[row] = 1.0 if values is None else values
         categoricals = [
-            LevelColumn(joint_labels(categories(term), rows), _product(term, rows))
+            LevelColumn(joint_labels(categories(term), rows), numeric_product(term, rows))
             for term in self.design.categorical
         ]
         return ModelMatrix(dense, categoricals)
@@ -104,7 +104,8 @@ class Encoder:
         return ModelMatrix(matrix.dense, matrix.categorical, weights)
 
 
-def _product(term: Term, rows: Rows) -> Floats | None:
+def numeric_product(term: Term, rows: Rows) -> Floats | None:
+    """The product of a term's numeric variables, or None if it has none."""
     with np.errstate(all="ignore"):
         factors = [_power(evaluate(v.source, rows) - v.centre, v.power) for v in numeric_part(term)]
         return reduce(np.multiply, factors) if factors else None

@@ -10,6 +10,7 @@ from linfit.diagnostics.data import reading_notices
 from linfit.errors import NoAnswer
 from linfit.fitting.influence import with_influence
 from linfit.fitting.plan import Plan, Route
+from linfit.fitting.questions import with_questions
 from linfit.fitting.regression import Regression
 from linfit.fitting.solving import Solved, solve, with_asked_baselines
 from linfit.fitting.summary import measure, summarise
@@ -21,7 +22,7 @@ from linfit.model.model import Model
 from linfit.options import PenaltyOptions
 
 # Each adds one thing to the model, from the sums or by a pass over the rows.
-_STEPS = with_errors, with_influence, with_validation, with_term_tests
+_STEPS = with_errors, with_influence, with_validation, with_term_tests, with_questions
 
 
 def fit(stats: SufficientStats, plan: Plan, runner: Runner | None) -> Model:

@@ -1,6 +1,5 @@
 """Looks at the rows of a fit again: for those that sway it, and for those to draw."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,7 +19,7 @@ from linfit.linalg.cholesky import Factor
 from linfit.model.model import Model
 from linfit.notices import note
 from linfit.options import require
-from linfit.results import Outlier, Sample
+from linfit.results import Outlier, Sample, defined
 
 WORST_ROWS = 20
 _PLOT_ROWS, _PLOT_CELLS = 2000, 2_000_000
@@ -115,7 +114,7 @@ def _outliers(worst: Shortlist, goodness: Goodness) -> list[Outlier]:
         ]
     )
     return [
-        Outlier(*worst.rows.origin.place(row), *(None if math.isnan(v) else v for v in own))
+        Outlier(*worst.rows.origin.place(row), *map(defined, own))
         for row, own in enumerate(figures.T.tolist())
     ]
 

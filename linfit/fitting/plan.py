@@ -121,8 +121,10 @@ class Plan:
         if size <= self.SMALL_COLUMNS and not design.absorbed:
             return None
         is_large, is_penalised = size > self.NORMAL_COLUMNS, options.penalty.is_penalised
-        if options.inference.anova and options.is_robust and not (is_large or design.absorbed):
-            return None  # a robust test of a category needs the covariance of its levels
+        asked = options.inference
+        is_tested = asked.test or asked.means or (asked.anova and options.is_robust)
+        if is_tested and not (is_large or design.absorbed):
+            return None  # such a test of a category needs the covariance of its levels
         runs = dict(zip(design.categorical, layout.level_runs))
         families: dict[frozenset[str], list[Term]] = {}
         for term in design.absorbed_terms or design.categorical:
@@ -226,8 +228,8 @@ class Plan:
         require(
             not options.needs_errors,
             f"Descent on more than {self.SMALL_COLUMNS} terms has no standard errors, and there "
-            f"are at least {columns:,}. --se, --cluster, --anova and --outliers need them. Try "
-            "--method normal.",
+            f"are at least {columns:,}. --se, --cluster, --anova, --test, --means and "
+            "--outliers need them. Try --method normal.",
         )
         require(
             options.folds == 1 or options.penalty.is_penalised or columns <= self.NORMAL_COLUMNS,

@@ -1,7 +1,10 @@
 """Tail areas and quantiles."""
 
+import math
+
 import numpy as np
 lazy from scipy.special import fdtrc, ndtri, stdtr, stdtrit
+lazy from scipy.stats import studentized_range
 
 from linfit.arrays import Floats
 
@@ -40,3 +43,13 @@ def coefficient_table(
         "lower": coefficients - margins,
         "upper": coefficients + margins,
     }
+
+
+def tukey_p_values(t_values: Floats, means: int, df: int) -> Floats:
+    """The chance that any pair among so many equal means differs by so many standard errors."""
+    plain = t_p_values(t_values, df)
+    if means == 2:
+        return plain
+    # scipy integrates to 1e-11, so a small p is bounded by the plain one and by Bonferroni's.
+    found = studentized_range.sf(np.sqrt(2) * np.abs(t_values), means, df)
+    return np.asarray(np.clip(found, plain, plain * math.comb(means, 2)))

@@ -1,6 +1,6 @@
-"""Wald's test that several coefficients are all 0: θᵀV⁻¹θ over those coefficients.
+"""Wald's test of linear restrictions Lθ = c: (Lθ − c)ᵀ(LVLᵀ)⁻¹(Lθ − c), with V θ's covariance.
 
-With classic errors that is the rise in Σe²/σ² when they are left out, so no model is refitted.
+With classic errors that is the rise in Σe²/σ² under the restrictions, so no model is refitted.
 """
 
 from dataclasses import dataclass
@@ -23,17 +23,43 @@ class ThetaCovariance:
     sizes: Floats  # of X's columns, which make the parts of a relation comparable
 
 
+@dataclass(frozen=True)
+class Restrictions:
+    """Lθ = c, with linearly independent rows. L has only the columns of θ that take part."""
+
+    columns: Ints
+    matrix: Floats | None  # None is the identity, which may be very large
+    values: Floats
+
+    @staticmethod
+    def all_zero(columns: Ints) -> Restrictions:
+        return Restrictions(columns, None, np.zeros(len(columns)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def estimates(self, theta: Floats) -> Floats:
+        """Lθ − c."""
+        return self.times(theta) - self.values
+
+    def times(self, operand: Floats) -> Floats:
+        own = operand[self.columns]
+        return own if self.matrix is None else np.asarray(self.matrix @ own)
+
+
 def wald(
-    theta: Floats, covariance: ThetaCovariance, columns: Ints, classic: bool = False
+    theta: Floats, covariance: ThetaCovariance, restrictions: Restrictions, classic: bool = False
 ) -> tuple[float, int]:
-    """The statistic, and its degrees of freedom. What other columns repeat cannot be tested."""
+    """The statistic, and its degrees of freedom: how many restrictions can be estimated."""
     root = covariance.classic if classic else covariance.root
-    table = np.column_stack([theta[columns], (covariance.root if root is None else root)[columns]])
-    if covariance.relations.size and len(columns):
-        parts = covariance.relations * covariance.sizes[:, None]
-        directions, lengths, _ = np.linalg.svd(parts[columns] / np.abs(parts).max(axis=0))
-        estimable = directions[:, np.count_nonzero(lengths > _NO_PART) :]
-        table = estimable.T @ (table * covariance.sizes[columns, None])
+    table = np.column_stack(
+        [
+            restrictions.estimates(theta),
+            restrictions.times(covariance.root if root is None else root),
+        ]
+    )
+    if covariance.relations.size and len(restrictions):
+        table = _estimable(covariance, restrictions) @ table
     if not len(table):
         return 0.0, 0
     errors = np.linalg.norm(table[:, 1:], axis=1, keepdims=True)
@@ -44,3 +70,14 @@ def wald(
         table[:, 1:], table[:, 0], rcond=0 if root is covariance.classic else _FLAT
     )
     return float(scores @ scores) if rank == len(table) else np.nan, len(table)
+
+
+def _estimable(covariance: ThetaCovariance, restrictions: Restrictions) -> Floats:
+    """The combinations of the restrictions that no move along a relation changes, as rows."""
+    parts = covariance.relations * covariance.sizes[:, None]
+    scales = 1 / covariance.sizes[restrictions.columns]
+    if restrictions.matrix is not None:
+        scales = np.abs(restrictions.matrix * scales).max(axis=1)
+    moves = restrictions.times(covariance.relations) / np.abs(parts).max(axis=0)
+    directions, lengths, _ = np.linalg.svd(moves / scales[:, None])
+    return np.asarray(directions[:, np.count_nonzero(lengths > _NO_PART) :].T / scales)

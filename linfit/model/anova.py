@@ -2,7 +2,6 @@
 Companion to Applied Regression, section 5.3).
 """
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,8 +12,8 @@ from linfit.design.layout import ColumnLayout
 from linfit.design.shifts import shift_basis
 from linfit.design.terms import Term, term_name
 from linfit.inference.distributions import f_p_value
-from linfit.inference.wald import ThetaCovariance, wald
-from linfit.results import Fit, TermTest
+from linfit.inference.wald import Restrictions, ThetaCovariance, wald
+from linfit.results import Fit, TermTest, defined
 
 # Refits without some columns, and gives what `wald` would with classic errors.
 type Refit = Callable[[Ints], tuple[float, int] | None]
@@ -40,15 +39,15 @@ def term_tests(
         listed = columns - layout.listed.start
         if np.isnan(covariance.root[listed]).any() and (found := refit(columns)):
             return found if classic else (np.nan, found[1])
-        return wald(fit.coefficients, covariance, listed, classic)
+        return wald(fit.coefficients, covariance, Restrictions.all_zero(listed), classic)
 
     tests, tested = {}, list(filter(None, terms))
     for term, name in zip(tested, unique_names(map(term_name, tested))):
         explained, df = gain(term, classic=True)
         f = (explained if fit.se == "classic" else gain(term, classic=False)[0]) / (df or np.nan)
         share = explained / (explained + spare) if df else np.nan
-        figures = f, f_p_value(f, df, fit.df or 0), share
-        tests[name] = TermTest(df, *(None if math.isnan(v) else v for v in figures))
+        figures = f, f_p_value(f, df, fit.df or 0), share, explained * (fit.sigma or 0.0) ** 2
+        tests[name] = TermTest(df, *map(defined, figures))
     return tests
 
 

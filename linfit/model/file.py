@@ -21,7 +21,7 @@ from linfit.design.terms import Design, numeric_part
 from linfit.errors import ModelError
 from linfit.inference.wald import ThetaCovariance
 from linfit.notices import Notice
-from linfit.results import Facts, Fit, Input, Outlier, Recipe, TermTest
+from linfit.results import Facts, Fit, Input, LevelMean, Outlier, Recipe, TermTest
 
 FORMAT, VERSION = "linfit-model", 3
 _MOST_PACKED_COLUMNS = 100_000  # far more than any factor that fits in memory has
@@ -100,6 +100,7 @@ class _Stored(Facts):
     scaled_theta: dict[str, float] | None
     recipe: _StoredRecipe
     anova: dict[str, TermTest] | None = None
+    means: list[LevelMean] | None = None
     outliers: list[Outlier] | None = None
 
 
@@ -154,6 +155,7 @@ def fields_of(fit: Fit, timed: bool) -> dict[str, Any]:
         **facts,
         "f_p_value": fit.f_p_value,
         "anova": fit.term_tests,
+        "means": fit.level_means,
         "outliers": fit.worst_rows,
         "recipe": {
             # One line each, since these are for programs and may be long.
@@ -283,6 +285,7 @@ def _restore(stored: _Stored) -> Fit:
         if recipe.theta_covariance
         else None,
         term_tests=stored.anova,
+        level_means=stored.means,
         worst_rows=stored.outliers,
         std_errors=_in_order(stored.std_err, layout.listed_names) if stored.df else None,
         scaled_coefficients=_in_order(stored.scaled_theta, layout.listed_names)

@@ -15,11 +15,11 @@ from linfit.design.layout import split_labels
 from linfit.design.matrix import JOINT
 from linfit.inference.distributions import coefficient_table
 from linfit.model import file
-from linfit.model.model import FittedModel, Model
+from linfit.model.model import FittedModel, Means, Model, as_frame
 from linfit.notices import Notice
 from linfit.options import PredictOptions
 from linfit.predict.groups import GroupPredictor
-from linfit.results import Recipe
+from linfit.results import Hypothesis, Recipe
 lazy from linfit.sums.sums import Sums
 
 type Member = Model | str  # or why the group could not be fitted
@@ -146,6 +146,22 @@ class GroupedModel(FittedModel):
         values[groups, np.asarray(coded.indices)] = figures["theta"]
         index = pd.Index(self.keys()).set_names(self.by)
         return pd.DataFrame(values, index, coded.dictionary.to_pylist())
+
+    def test(self, restriction: str) -> pd.DataFrame:
+        """`Model.test`, with a row for each group."""
+        tests = {key: as_frame([m.test(restriction)], Hypothesis, 1) for key, m in self.items()}
+        table: pd.DataFrame = pd.concat(tests, names=self.by)
+        return table.droplevel(-1)
+
+    def means(self, column: str) -> Means:
+        """`Model.means`, for each group."""
+        found = {key: model.means(column) for key, model in self.items()}
+        parts = zip(*found.values())
+        return Means(*(pd.concat(part, keys=list(found), names=self.by) for part in parts))
+
+    def items(self) -> Iterator[tuple[Any, Model]]:
+        """The groups that could be fitted, each with its key."""
+        return ((key, m) for key, m in zip(self.keys(), self.members) if not isinstance(m, str))
 
     @property
     def shown(self) -> pd.DataFrame:

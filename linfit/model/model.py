@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import IO, Any, Unpack
+from typing import IO, Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,20 @@ from linfit.options import PredictOptions, from_keywords, require
 from linfit.predict.inverse import Inverse
 from linfit.predict.predictor import Predictor, check_intervals, why_no_errors
 from linfit.predict.stream import PredictionStream, RowPredictor, Score
-from linfit.results import Fit, Journey, Landscape, Outlier, Sample, ValidationCurve
+from linfit.results import (
+    Fit,
+    Hypothesis,
+    Journey,
+    Landscape,
+    LevelMean,
+    LevelPair,
+    Outlier,
+    Sample,
+    ValidationCurve,
+)
 from linfit.system.writing import replacing
+lazy from linfit.model.hypotheses import hypothesis
+lazy from linfit.model.means import adjusted_means
 lazy from linfit.sums.sums import Sums
 
 type Path = str | os.PathLike[str] | IO[Any]
@@ -29,6 +41,20 @@ type Data = pd.DataFrame | Path | Sequence[Path] | Any  # Any is an Arrow stream
 
 
 _MOST_COVARIANCES = 20_000  # terms, whose matrix takes 3 GB
+
+
+class Means(NamedTuple):
+    means: pd.DataFrame  # by level
+    pairs: pd.DataFrame  # by the later level and the earlier
+
+    def __repr__(self) -> str:
+        return f"{self.means}\n\n{self.pairs}"
+
+
+def as_frame(records: Sequence[Any], kind: Any, keys: int) -> pd.DataFrame:
+    """Dataclasses as rows, indexed by their first fields. The other fields are numbers."""
+    names = [own.name for own in fields(kind)]
+    return pd.DataFrame(map(vars, records), columns=names).set_index(names[:keys]).astype(float)
 
 
 class FittedModel(ABC):
@@ -147,13 +173,23 @@ class Model(Fit, FittedModel):
         frame = pd.DataFrame(map(vars, tests.values()), pd.Index(tests, name="term"), dtype=float)
         return frame.astype({"df": int}) if tests else frame
 
+    def test(self, restriction: str) -> Hypothesis:
+        """Tests a linear restriction such as `size = 2*age`, or several joined by commas."""
+        found, notices = hypothesis(self, self._covariance_for("test()"), restriction)
+        pass_on(notices)
+        return found
+
+    def means(self, column: str) -> Means:
+        """Each level's adjusted mean, and the difference of each pair."""
+        found = adjusted_means(self, self._covariance_for("means()"), column)
+        pass_on(found.notices)
+        return Means(as_frame(found.means, LevelMean, 1), as_frame(found.pairs, LevelPair, 2))
+
     @property
     def outliers(self) -> pd.DataFrame:
         """The rows of greatest Cook's distance."""
         require(self.worst_rows is not None, "No rows were kept. Fit with outliers=10, say.")
-        names = [own.name for own in fields(Outlier)]
-        frame = pd.DataFrame(map(vars, self.worst_rows or []), columns=names)
-        return frame.astype(dict.fromkeys(names[2:], float))
+        return as_frame(self.worst_rows or [], Outlier, 2).reset_index()
 
     @property
     def first(self) -> Fit:

@@ -109,7 +109,7 @@ def margins(fit: Fit, options: PredictOptions, coded: CodedMatrix, rows: Rows) -
         return np.full(len(rows), np.nan)
     variance = coded.squared_lengths(fit.recipe.covariance_root)
     if options.interval == "prediction":
-        variance += np.square(fit.sigma or 0.0) / _weights(fit, rows)
+        variance += np.square(fit.sigma or 0.0) / _weights(fit, rows) / (options.replicates or 1)
     return t_critical(options.level, fit.df) * np.sqrt(variance)
 
 

@@ -10,10 +10,10 @@ from linfit.design.layout import ColumnLayout, level_names
 from linfit.design.terms import columns_of, term_name
 from linfit.model.model import Model
 from linfit.notices import count, option
-from linfit.report.document import Document, as_columns
+from linfit.report.document import Document
+from linfit.report.questions import asked_records, counts, errors_kind, further_tables
 from linfit.report.table import Table
 from linfit.report.text import duration, number, p_value
-from linfit.results import Outlier, TermTest
 
 _LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS, _MOST_KEPT = 60, 50, 3, 200
 
@@ -27,17 +27,6 @@ def fit_document(model: Model) -> Document:
     )
 
 
-def further_tables(model: Model) -> list[Table]:
-    """The tables that were asked for besides θ and the figures."""
-    return [*_anova(model), *_outliers(model)]
-
-
-def asked_records(model: Model) -> dict[str, list[Any]] | None:
-    if (tests := model.term_tests) is not None:
-        return {"term": list(tests), **as_columns(list(tests.values()), TermTest)}
-    return None if model.worst_rows is None else as_columns(model.worst_rows, Outlier)
-
-
 def _records(model: Model) -> dict[str, Any]:
     """The table that was asked for, or else θ."""
     if asked := asked_records(model):
@@ -45,36 +34,6 @@ def _records(model: Model) -> dict[str, Any]:
     is_scaled = model.scaled_coefficients is not None and model.rule is None
     scaled = {"scaled_theta": model.scaled_coefficients} if is_scaled else {}
     return {"term": model.recipe.layout.listed_names, **model.columns(), **scaled}
-
-
-def _anova(model: Model) -> list[Table]:
-    rows = [
-        [name, f"{test.df:,}", number(test.f, 5), p_value(test.p_value), number(test.partial_r2, 3)]
-        for name, test in (model.term_tests or {}).items()
-    ]
-    kind = "Type II" if model.se == "classic" else f"Type II Wald, {errors_kind(model)}"
-    caption = f"{kind}: each term, after all that do not contain it."
-    if any(test.df and test.f is None for test in (model.term_tests or {}).values()):
-        caption += " F is blank where these errors cannot support a test of so many columns."
-    headers = ["term", "df", "F", "p", "partial R²"]
-    return [Table("Tests of terms", rows, headers, range(1, 5), caption=caption)] * bool(rows)
-
-
-def _outliers(model: Model) -> list[Table]:
-    found = model.worst_rows or []
-    has_files = len({row.file for row in found}) > 1
-    rows = [
-        [
-            f"{row.file}, {row.line}" if has_files else str(row.line),
-            number(row.residual, 5),
-            *(number(value, 3) for value in (row.leverage, row.studentized, row.cooks_distance)),
-        ]
-        for row in found
-    ]
-    headers = ["line", "residual", "leverage", "studentized", "Cook's distance"]
-    caption = "A distance above 1, or a studentized residual beyond ±3, deserves a look."
-    table = Table("Most influential rows", rows, headers, range(has_files, 5), caption=caption)
-    return [table] * bool(rows)
 
 
 def terms_to_show(layout: ColumnLayout) -> tuple[Ints, list[str], str]:
@@ -188,16 +147,6 @@ def _quality(model: Model) -> Table:
         read, solve = duration(model.seconds["read"]), duration(model.seconds["solve"])
         rows.append(("time", f"{read} reading, {solve} solving"))
     return Table("Fit", rows)
-
-
-def counts(columns: dict[str, int] | None) -> str:
-    return ", ".join(f"{name} ({size:,})" for name, size in (columns or {}).items())
-
-
-def errors_kind(model: Model) -> str:
-    if model.clusters:
-        return f"clustered by {counts(model.clusters)}"
-    return model.se if model.lags is None else f"hac, {count(model.lags, 'lag')}"
 
 
 def _method(model: Model) -> str:

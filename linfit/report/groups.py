@@ -12,7 +12,7 @@ from linfit.model.grouped import GroupedModel
 from linfit.model.model import Model
 from linfit.notices import count
 from linfit.report.document import Document
-from linfit.report.fit import asked_records, further_tables
+from linfit.report.questions import asked_records, further_tables
 from linfit.report.table import Table
 from linfit.report.text import number
 

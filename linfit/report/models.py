@@ -9,7 +9,8 @@ from linfit.comparing.models import ModelComparison
 from linfit.model.file import fields_of
 from linfit.model.model import Model
 from linfit.report.document import Document
-from linfit.report.fit import counts, errors_kind, fit_document, terms_to_show
+from linfit.report.fit import fit_document, terms_to_show
+from linfit.report.questions import counts, errors_kind
 from linfit.report.table import Table
 from linfit.report.text import number, p_value
 

@@ -70,6 +70,8 @@ def amended(
     if given.keys() & {"ridge", "lasso"}:
         kept = {"level", "cv"}
         result = {n: v for n, v in result.items() if n in kept or n not in vars(InferenceOptions())}
+    if given.keys() & {"formula", "features", "drop", "target", "absorb", "degree"}:
+        result = {n: v for n, v in result.items() if n not in ("test", "means")}  # they name terms
     if given.keys() & {"formula", "features", "drop"}:
         result["drop"] = [*stored.get("drop", ()), *_as_list(given.get("drop", ()))]
     return _with_columns(result, spec, given) | {n: v for n, v in given.items() if n != "drop"}

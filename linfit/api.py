@@ -78,6 +78,10 @@ def compare(
     rates = np.atleast_1d(np.array(() if alpha is None else alpha, object)).tolist()
     with opened(data, keywords, CompareKeywords) as table:
         options = table.options
+        require(
+            not (options.model.has_instruments or options.model.absorbs),
+            "compare runs descent, which cannot absorb effects or take instruments. Use fit.",
+        )
         given = replace(options.solver, method="gd")  # so that a wide file's rows are kept for it
         textbook = [replace(given, alpha=rate) for rate in rates]
         # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.

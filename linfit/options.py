@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+from linfit.bars import Parts, split_at_bars
 from linfit.errors import UsageError
 
 type Method = Literal["auto", "normal", "gd"]
@@ -205,6 +206,18 @@ class ModelOptions:
             "--formula replaces -y, -x and --degree. Give one or the others.",
         )
 
+    @property
+    def parts(self) -> Parts:
+        return split_at_bars(self.formula or "")
+
+    @property
+    def absorbs(self) -> bool:
+        return bool(self.absorb or self.parts.absorbed)
+
+    @property
+    def has_instruments(self) -> bool:
+        return self.parts.instrumenting is not None
+
 
 @dataclass(frozen=True, kw_only=True)
 class PenaltyOptions:
@@ -327,7 +340,8 @@ class FitOptions:
         )
 
         require(
-            not self.model.absorb or not (self.solver.method == "gd" or self.solver.steers_descent),
+            not self.model.absorbs
+            or not (self.solver.method == "gd" or self.solver.steers_descent),
             "--absorb eliminates levels from the normal equation, so descent cannot apply. For "
             "descent, name the columns in --categorical.",
         )
@@ -337,10 +351,31 @@ class FitOptions:
             "--lasso has a solver of its own, so --method and descent's options cannot apply.",
         )
         require(
-            not (self.penalty.lasso and self.model.absorb),
+            not (self.penalty.lasso and self.model.absorbs),
             "--lasso cannot run beside --absorb. Name those columns in --categorical.",
         )
         require(not (self.model.by and self.plot), "Plots are of one fit. Use --where, not --by.")
+        if self.model.has_instruments:
+            self._check_for_instruments()
+
+    def _check_for_instruments(self) -> None:
+        solver, inference = self.solver, self.inference
+        is_biased, is_direct = "which would bias θ", "since they are solved by the normal equation"
+        needs_leverage = "since a row has no agreed leverage there"
+        for is_given, name, reason in (
+            (self.penalty.ridge, "--ridge", is_biased),
+            (self.penalty.lasso, "--lasso", is_biased),
+            (solver.alpha, "--alpha", is_direct),
+            (
+                solver.method == "gd" or solver.steers_descent,
+                "--method gd or its options",
+                is_direct,
+            ),
+            (inference.cv, "--cv", "since they do not aim at the least error in prediction"),
+            (inference.outliers, "--outliers", needs_leverage),
+            (inference.se in ("hc2", "hc3"), f"--se {inference.se}", f"{needs_leverage}. Use hc1"),
+        ):
+            require(not is_given, f"Instruments cannot take {name}, {reason}.")
 
     @property
     def is_robust(self) -> bool:

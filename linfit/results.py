@@ -13,7 +13,7 @@ from linfit.data.rows import Rows
 from linfit.design.layout import CodedMatrix, ColumnLayout
 from linfit.design.matrix import Encoder
 from linfit.design.spec import ModelSpec
-from linfit.inference.distributions import coefficient_table, f_p_value
+from linfit.inference.distributions import Statistic, coefficient_table, f_p_value
 from linfit.inference.wald import ThetaCovariance
 from linfit.notices import Notice
 
@@ -155,6 +155,10 @@ class Facts:
     lags: int | None = None
     absorbed: dict[str, int] | None = None  # how many levels each column has
     within_r2: float | None = None
+    instruments: list[str] | None = None
+    first_stage_f: dict[str, float | None] | None = None  # for each instrumented term
+    overidentification: Statistic | None = None  # Sargan's χ²
+    endogeneity: Statistic | None = None  # Wu and Hausman's F
     df: int | None  # degrees of freedom for t
     level: float = 0.95  # of the limits
     rule: str | None = None  # of descent

@@ -13,7 +13,7 @@ from linfit.arrays import Floats, Texts
 from linfit.design.encoding import EncodedBlock
 from linfit.design.labels import is_missing_label
 from linfit.design.layout import CodedMatrix
-from linfit.design.matrix import JOINT, LevelColumn, ModelMatrix
+from linfit.design.matrix import LevelColumn, ModelMatrix, join_labels
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _by_cluster(
 ) -> Sequence[CrossProducts]:
     matrix, errors = scores.of(x)
     labels = [_clusters(block.rows.labels[name], na) for name in columns]
-    labels += [pc.binary_join_element_wise(*labels, JOINT)] if len(labels) > 1 else []
+    labels += [join_labels(labels)] if len(labels) > 1 else []
     categorical = (
         replace(matrix, categorical=[*matrix.categorical, LevelColumn(own, errors)])
         for own in labels
@@ -100,24 +100,24 @@ def _clusters(labels: Texts, na: Sequence[str]) -> Texts:
     return pc.if_else(is_missing, "", labels) if is_missing.any() else labels
 
 
-def row_counts(rows: TrainingRows, columns: Sequence[str]) -> CrossProducts:
-    """Unweighted counts, by the levels of each column and of each pair."""
-    return rows.reduce(
-        partial(_counted, columns, rows.spec.absorbed, rows.spec.na), merge, CrossProducts.sizes
-    )
+def row_counts(rows: TrainingRows, crossings: Sequence[Sequence[str]]) -> CrossProducts:
+    """Unweighted counts, by the levels of each crossing of columns, and of each pair of those."""
+    job = partial(_counted, crossings, rows.spec.absorbed_columns, rows.spec.na)
+    return rows.reduce(job, merge, CrossProducts.sizes)
 
 
 def _counted(
-    columns: Sequence[str],
+    crossings: Sequence[Sequence[str]],
     absorbed: Sequence[str],
     na: Sequence[str],
     block: EncodedBlock,
     _: CodedMatrix,
 ) -> CrossProducts:
-    labels = block.rows.labels
-    categoricals = [
-        LevelColumn(labels[n] if n in absorbed else _clusters(labels[n], na), None) for n in columns
-    ]
+    def labels(name: str) -> Texts:
+        own = block.rows.labels[name]
+        return own if name in absorbed else _clusters(own, na)
+
+    categoricals = [LevelColumn(join_labels(list(map(labels, own))), None) for own in crossings]
     return cross_products(ModelMatrix(block.matrix.dense[:1], categoricals), exact=False)
 
 

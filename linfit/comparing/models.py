@@ -51,6 +51,8 @@ def _test(models: Mapping[str, Model], first: str, second: str) -> NestedTest | 
         return untested("an earlier linfit kept no record of the rows. Fit them again")
     if not (small.sigma and large.sigma and small.rank and large.rank and large.df):
         return untested("it needs standard errors in both")
+    if small.instruments or large.instruments:
+        return untested("a fit with instruments has no least error to compare. Use --test")
     inner, outer = (model.recipe.layout.design.terms for model in (small, large))
     extra = [term for term in outer if set(term) not in map(set, inner)]
     is_nested = all(t in outer or any(_spans(other, t) for other in outer) for t in inner)

@@ -52,6 +52,8 @@ def lay_out(
         for rank, has_baseline in zip(ranks, contrasts):
             is_baseline |= (rank == 0) & (has_baseline and not keeps_all)
         order = np.lexsort(ranks) if len(ranks) > 1 else _inverse(ranks[0])
+        if index >= first_absorbed:  # crossed or not, it gives up one level for the intercept
+            is_baseline = np.arange(len(labels)) == order[0]
         orders.append(order[~is_baseline[order]])
         levels.append(labels.take(orders[-1]))
         baselines.append(labels.take(order[is_baseline[order]]))

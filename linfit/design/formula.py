@@ -149,9 +149,20 @@ class Formula:
 
     def terms(self, defaults: Sequence[Column], categorical: Collection[str]) -> list[Term]:
         """The right-hand side, in which `.` stands for the defaults."""
+        return self._terms(self._sides[1], defaults, categorical)
+
+    def both_sides(self, categorical: Collection[str]) -> list[list[Term]]:
+        """The terms of each side, without intercepts."""
+        if len(self._sides) != 2 or not all(map(str.strip, self._sides)) or self.uses_defaults:
+            raise self._error("name the terms, then ~ and their instruments, as in 'price ~ tax'")
+        return [list(filter(None, self._terms(side, [], categorical))) for side in self._sides]
+
+    def _terms(
+        self, side: str, defaults: Sequence[Column], categorical: Collection[str]
+    ) -> list[Term]:
         texts = [alias for alias, column in self._columns.items() if column.kind == "text"]
         texts += [alias for alias, c in self._columns.items() if c.name in categorical]
-        if has_bare_arithmetic(skeleton := skeleton_of(self._sides[1], texts)):
+        if has_bare_arithmetic(skeleton := skeleton_of(side, texts)):
             raise self._error("arithmetic goes inside I(), as in I(size^2) or I(a/b)")
         if re.search("[<>=,]", skeleton):
             raise self._error("a comparison goes inside I(), as in I(age > 30)")
@@ -159,7 +170,7 @@ class Formula:
             raise self._error(f"it expands to more than {MOST_TERMS:,} terms")
         context = {"__formulaic_variables_available__": list(map(self._alias, defaults))}
         try:
-            parsed = DefaultFormulaParser().get_terms(f"y ~ {self._sides[1]}", context=context).rhs
+            parsed = DefaultFormulaParser().get_terms(f"y ~ {side}", context=context).rhs
         except FormulaicError, SyntaxError, AttributeError, StopIteration, RecursionError:
             raise self._error("its brackets or operators are out of place") from None
         terms = [self._term(factor.expr for factor in term.factors) for term in parsed]

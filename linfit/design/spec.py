@@ -13,9 +13,9 @@ from linfit.data.rows import Selection
 from linfit.design.condition import parse_condition
 from linfit.design.expressions import Expression, columns_in
 from linfit.design.formula import Formula
-from linfit.design.terms import Design, Term, Variable, columns_of
+from linfit.design.terms import Design, Term, Variable, columns_of, term_name
 from linfit.errors import DataError, Misread, UsageError
-from linfit.notices import Notice, excerpt, listing, note, option
+from linfit.notices import Notice, count, excerpt, listing, note, option
 from linfit.options import FitOptions, Missing, require
 
 _AUTO_DEGREE, _AUTO_TERMS = 10, 120  # more terms would not be summed in extended precision
@@ -45,6 +45,8 @@ class ModelSpec:
     keeps_all_levels: bool  # a penalty needs no baseline
     notices: list[Notice]
     with_baselines: Sequence[Term] = ()  # interactions that give up the level in `baselines`
+    instrumented: Sequence[Term] = ()  # the endogenous terms
+    instruments: Sequence[Term] = ()  # terms that are summed, but are not in the model
 
     def find_all(self, names: Sequence[str]) -> list[str]:
         """The columns that an option names."""
@@ -52,7 +54,19 @@ class ModelSpec:
 
     @property
     def absorbed(self) -> list[str]:
-        return [term[0].name for term in self.design.absorbed_terms]
+        return list(map(term_name, self.design.absorbed_terms))
+
+    @property
+    def absorbed_columns(self) -> list[str]:
+        return columns_of(variable for term in self.design.absorbed_terms for variable in term)
+
+    def without_instruments(self) -> ModelSpec:
+        terms = tuple(term for term in self.design.terms if term not in self.instruments)
+        design = replace(self.design, terms=terms)
+        needed = {*design.number_features, *design.response_columns}
+        numbers = [name for name in self.selection.numbers if name in needed]
+        selection = replace(self.selection, numbers=numbers)
+        return replace(self, design=design, selection=selection, instruments=())
 
     @property
     def digested(self) -> list[str]:
@@ -78,7 +92,7 @@ class ModelSpec:
         """The columns of text in which a blank is missing, each with the markers that are not."""
         if self.missing in ("drop", "error"):
             return {name: [] for name in self.selection.labels}
-        gaps: dict[str, list[str]] = {name: [] for name in self.absorbed}
+        gaps: dict[str, list[str]] = {name: [] for name in self.absorbed_columns}
         for test in self.design.level_tests:
             gaps.setdefault(test.column, []).extend(test.levels)
         return gaps
@@ -108,7 +122,8 @@ class _Chooser:
         self.features = self.names.find_all(options.features)
         self.dropped = {column.name for column in self.names.find_all(options.drop)}
         self.categorical = {column.name for column in self.names.find_all(options.categorical)}
-        self.absorbed = [column.name for column in self.names.find_all(options.absorb)]
+        self.effects = self.absorbed_terms()
+        self.absorbed = columns_of(variable for term in self.effects for variable in term)
         self.by = [column.name for column in self.names.find_all(options.by)]
         self.baselines = {self.names.find(n).name: level for n, level in options.baseline.items()}
         self.clusters = [column.name for column in self.names.find_all(options.cluster)]
@@ -124,20 +139,23 @@ class _Chooser:
         self.counter: str | None = None  # the first column, if it is a number and a default feature
 
     def spec(self) -> ModelSpec:
-        options, weights = self.options, self.weights()
+        options, weights, effects = self.options, self.weights(), self.effects
+        instrumented, instruments = list[Term](), list[Term]()
         if options.formula is None:
             target: Expression = self.target(weights)
             terms = self.listed_terms(target, weights)
         else:
-            formula = Formula("--formula", options.formula, self.names, self.is_named_category)
-            target = formula.target()
-            defaults = self.defaults(target, weights) if formula.uses_defaults else []
+            formula = Formula("--formula", options.parts.main, self.names, self.is_named_category)
+            target, (instrumented, instruments) = formula.target(), self.instrumenting()
+            others = columns_of(v for term in (*instrumented, *instruments) for v in term)
+            defaults = self.defaults(target, weights, others) if formula.uses_defaults else []
             self.coded -= set(formula.named)
-            terms = formula.terms(defaults, self.categorical)
-            terms = [term for term in terms if self.dropped.isdisjoint(columns_of(term))]
+            terms = self.undropped(formula.terms(defaults, self.categorical))
+            terms, instrumented, instruments = self.in_order(terms, instrumented, instruments)
         terms = [term for term in terms if term or not options.no_intercept]
-        if effects := [(Variable(name, categorical=True),) for name in self.absorbed]:
-            terms = [(), *(term for term in terms if term and term not in effects), *effects]
+        if effects:
+            absorbed = set(map(frozenset, effects))
+            terms = [(), *(t for t in terms if t and frozenset(t) not in absorbed), *effects]
         if not terms:
             raise UsageError("The model has no terms at all. Add a feature or the intercept.")
         if (Variable(target),) in terms:
@@ -174,7 +192,57 @@ class _Chooser:
             na=self.given.reading.na,
             keeps_all_levels=self.given.penalty.is_penalised,
             notices=self.notices,
+            instrumented=[term for term in instrumented if term in design.terms],
+            instruments=[term for term in instruments if term not in effects],
         )
+
+    def absorbed_terms(self) -> list[Term]:
+        """Those of --absorb, where `firm:year` crosses two columns, and those after a bar."""
+        crossings = list(self.options.parts.absorbed)
+        for entry in self.options.absorb:
+            if ":" not in entry or self.names.get(entry):
+                crossings += [(column.name,) for column in self.names.find_all([entry])]
+            else:
+                pieces = filter(str.strip, entry.split(","))
+                crossings += [(p,) if self.names.get(p) else tuple(p.split(":")) for p in pieces]
+        terms = (
+            tuple({Variable(self.names.find(name).name, categorical=True): 0 for name in names})
+            for names in crossings
+        )
+        return list({frozenset(term): term for term in terms}.values())
+
+    def undropped(self, terms: list[Term]) -> list[Term]:
+        return [term for term in terms if self.dropped.isdisjoint(columns_of(term))]
+
+    def instrumenting(self) -> tuple[list[Term], list[Term]]:
+        """The terms on each side of a formula's last part, as in `price ~ tax + cost`."""
+        if (text := self.options.parts.instrumenting) is None:
+            return [], []
+        formula = Formula("--formula", text, self.names, self.is_named_category)
+        left, right = (self.undropped(side) for side in formula.both_sides(self.categorical))
+        return left, right
+
+    def in_order(
+        self, terms: list[Term], instrumented: list[Term], instruments: list[Term]
+    ) -> tuple[list[Term], list[Term], list[Term]]:
+        """All of a formula's terms, each once: the exogenous, the instrumented, the instruments."""
+        for (name,) in (names for names in self.options.parts.absorbed if len(names) == 1):
+            require(
+                (Variable(self.names.find(name).name),) not in terms,
+                f"--formula: {name} is both a number and, after the bar, absorbed. Leave out one. "
+                "Instruments are written as in 'y ~ x | price ~ tax'.",
+            )
+        if not self.options.has_instruments:
+            return terms, [], []
+        endogenous, given = set(map(frozenset, instrumented)), set(map(frozenset, terms))
+        for term in (term for term in instruments if frozenset(term) in endogenous):
+            raise UsageError(f"--formula: {term_name(term)} cannot be its own instrument.")
+        instruments = [term for term in instruments if frozenset(term) not in given]
+        require(instrumented, "--formula: name a term to instrument, as in 'y ~ x | price ~ tax'.")
+        if not any(v.categorical for term in instruments for v in term):
+            check_enough_instruments(len(instruments), len(instrumented))
+        exogenous = [term for term in terms if frozenset(term) not in endogenous]
+        return [*exogenous, *instrumented, *instruments], instrumented, instruments
 
     def is_category(self, column: Column) -> bool:
         return column.kind == "text" or column.name in self.categorical or column.name in self.coded
@@ -259,10 +327,12 @@ class _Chooser:
                 terms += [(Variable(column.name, p + 1),) for p in range(degree)]
         return terms
 
-    def defaults(self, target: Expression, weights: Expression | None) -> list[Column]:
+    def defaults(
+        self, target: Expression, weights: Expression | None, others: Sequence[str] = ()
+    ) -> list[Column]:
         """Every usable column that has no other part to play."""
         taken, weighing = (
-            {weights, *columns_in(target), *self.dropped, *self.absorbed},
+            {weights, *columns_in(target), *self.dropped, *self.absorbed, *others},
             _weighing(weights),
         )
         skipped: dict[str, list[str]] = {}
@@ -335,6 +405,15 @@ class _Chooser:
         if not numeric:
             return f"{problem} No column is numeric: check --sep and --decimal."
         return f"{problem} The numeric columns are {listing(numeric, 20)}."
+
+
+def check_enough_instruments(instruments: int, instrumented: int) -> None:
+    require(
+        instruments >= instrumented,
+        f"{count(instrumented, 'instrumented term')} cannot be fitted with "
+        f"{count(instruments, 'instrument')}. Give at least one for each, that the model's other "
+        "terms do not already determine.",
+    )
 
 
 def _weighing(weights: Expression | None) -> list[str]:

@@ -68,7 +68,7 @@ def gap_notices(spec: ModelSpec, used: int, dropped: int, gaps: Ints) -> Iterato
             f"{_by_column(names, lacking)}."
         )
         features = spec.design.features
-        if worst in features - {*spec.design.response_columns, *spec.absorbed}:
+        if worst in features - {*spec.design.response_columns, *spec.absorbed_columns}:
             fixes = ["--missing mean"] if is_number[lacking.argmax()] else []
             fixes += [option("--drop", worst)] if len(features) > 1 else []
             message += f" To keep more, use {' or '.join(fixes)}." if fixes else ""

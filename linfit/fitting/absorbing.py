@@ -5,7 +5,7 @@ import numpy as np
 from linfit.accumulate.residuals import TrainingRows
 from linfit.accumulate.scores import row_counts
 from linfit.accumulate.stats import SufficientStats
-from linfit.design.terms import term_name
+from linfit.design.terms import categories, term_name
 from linfit.fitting.solving import Solved
 from linfit.inference.fixed_effects import Census
 from linfit.linalg.gram import FullGram
@@ -29,7 +29,8 @@ def take_census(stats: SufficientStats, rows: TrainingRows | None) -> Census | N
         if rows is None:
             return None
         names = list(dict.fromkeys([*spec.absorbed, *spec.clusters]))
-        products = row_counts(rows, names)
+        crossed = dict(zip(spec.absorbed, map(categories, spec.design.absorbed_terms)))
+        products = row_counts(rows, [crossed.get(name, [name]) for name in names])
     at = {names.index(name): None for name in (*spec.absorbed, *spec.clusters)}
     number = {category: index for index, category in enumerate(at)}
     pairs = {
@@ -52,4 +53,5 @@ def within_r2(solved: Solved, squared_error: float) -> float | None:
     alone = reduced.among(effects, reduced.gram.among(effects))
     total = alone.squared_error(NormalEquation().solve(alone).phi)
     is_real = total > solved.problem.gram.noise * solved.problem.gram.diagonal[-1]
-    return max(1 - squared_error / total, 0.0) if is_real else None
+    least = -np.inf if solved.stages else 0.0  # least squares falls below 0 only by rounding
+    return max(1 - squared_error / total, least) if is_real else None

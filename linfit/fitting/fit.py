@@ -20,6 +20,7 @@ from linfit.fitting.uncertainty import with_errors
 from linfit.fitting.validation import with_validation
 from linfit.model.model import Model
 from linfit.options import PenaltyOptions
+lazy from linfit.fitting.instruments import solve_in_two_stages, with_instrument_tests
 
 # Each adds one thing to the model, from the sums or by a pass over the rows.
 _STEPS = with_errors, with_influence, with_validation, with_term_tests, with_questions
@@ -41,6 +42,8 @@ def attempt(stats: SufficientStats, plan: Plan, runner: Runner | None) -> tuple[
     solved = with_asked_baselines(
         solve_precisely(tuned.regression, route, tuned.penalty, runner), plan
     )
+    if stats.spec.instrumented:
+        solved = solve_in_two_stages(solved, plan)
     model = describe(solved, tuned, plan, runner)
     if solved.solution.status == "diverged":
         return model, why_diverged(solved.solution)
@@ -72,11 +75,13 @@ def solve_precisely(
 
 
 def describe(solved: Solved, tuned: Tuned, plan: Plan, runner: Runner | None) -> Model:
-    regression, runner = solved.regression, _if_rereadable(runner)
+    regression, runner = solved.as_read, _if_rereadable(runner)
     rows = TrainingRows(runner, regression.spec, regression.layout) if runner else None
     fitted = measure(plan, solved, rows)
     model = summarise(fitted)
     model = replace(model, notices=[*model.notices, *tuned.notices], validation_curves=tuned.curves)
+    if solved.stages:
+        model = with_instrument_tests(model, fitted)
     for step in _STEPS:
         model = step(model, fitted)
     return model

@@ -44,11 +44,16 @@ def with_influence(model: Model, fitted: Fitted) -> Model:
         "--outliers needs each row's leverage, which cannot be had beside two categories this "
         "large. To see the residuals, use predict --residuals.",
     )
-    numeric = rows.layout.dense_columns[1:]
+    solved, leverage = fitted.solved, least_leverage(factor) if factor else None
+    if leverage and solved.stages:  # that of the second stage
+        levels = None if leverage.columns is None else solved.stages.columns[leverage.columns]
+        leverage = replace(leverage, root=solved.projected(leverage.root), columns=levels)
+    numeric = solved.regression.layout.dense_columns[1:]
+    numeric = numeric[factor.kept[numeric]] if factor else numeric
     request = Request(
-        fitted.solved.solution.phi.high,
-        least_leverage(factor) if factor else None,
-        numeric[factor.kept[numeric]] if factor else numeric,
+        solved.placed(solved.solution.phi.high),
+        leverage,
+        numeric[:0] if solved.stages else numeric,
         max(asked, WORST_ROWS),
         options.plot * max(min(_PLOT_ROWS, _PLOT_CELLS // len(spec.number_columns)), 1),
     )

@@ -78,7 +78,7 @@ class Plan:
             return "lasso", None
         if given.method == "gd" or given.is_textbook:
             return "gd", None
-        if given.method == "normal":
+        if given.method == "normal" or self.options.model.has_instruments:
             if shortfall:
                 raise DataError(
                     f"The normal equation cannot run here: {shortfall}. "
@@ -123,13 +123,17 @@ class Plan:
         is_large, is_penalised = size > self.NORMAL_COLUMNS, options.penalty.is_penalised
         asked = options.inference
         is_tested = asked.test or asked.means or (asked.anova and options.is_robust)
+        if options.model.has_instruments and not design.absorbed:
+            return None
         if is_tested and not (is_large or design.absorbed):
             return None  # such a test of a category needs the covariance of its levels
         runs = dict(zip(design.categorical, layout.level_runs))
         families: dict[frozenset[str], list[Term]] = {}
         for term in design.absorbed_terms or design.categorical:
             families.setdefault(frozenset(categories(term)), []).append(term)
-        if not (is_large or for_folds):  # keep crossed levels, so that redundant ones go last
+        if not (
+            is_large or for_folds or design.absorbed
+        ):  # keep crossed levels, so that redundant ones go last
             families = {key: terms for key, terms in families.items() if len(key) == 1}
 
         def width(terms: Sequence[Term]) -> int:
@@ -210,6 +214,7 @@ class Plan:
         is_plain = options.inference == InferenceOptions(level=options.inference.level)
         is_plain &= options.solver.method != "gd" and not options.solver.steers_descent
         is_plain &= not options.is_robust and options.folds == 1 and options.model.missing != "mean"
+        is_plain &= not options.model.has_instruments
         is_plain &= not options.penalty.lasso and not options.penalty.reports_scaled
         return is_plain and not design.categorical and 0 < len(design.dense) <= self.BATCHED_COLUMNS
 
@@ -272,8 +277,10 @@ class Plan:
         return Accumulation(exact, hold_rows, self.shifts(hold_rows), dealing=dealing)
 
     def shifts(self, hold_rows: bool) -> Shifts:
-        """The lasso's Σ|θ| is no sum over φ once powers shift. Kept sums move only dense terms."""
-        if hold_rows or self.options.penalty.lasso:
+        """Kept sums move only dense terms. Once powers shift, the lasso's Σ|θ| is no sum over φ,
+        and an instrumented column may mix into the others.
+        """
+        if hold_rows or self.options.penalty.lasso or self.options.model.has_instruments:
             return "linear"
         return "dense" if self.options.keep_sums else "all"
 

@@ -82,9 +82,8 @@ class Regression:
         design, sizes = self.spec.design, np.diff(self.layout.bounds)
         if not design.categorical:
             return None
-        ranks = np.where(
-            [len(term) == 1 and term[0].categorical for term in design.terms], -sizes, 0
-        )
+        is_plain = [len(term) == 1 and term[0].categorical for term in design.terms]
+        ranks = np.where(is_plain, -sizes, 0)
         ranks[len(ranks) - design.absorbed :] -= len(self.layout)
         ranks[: design.has_intercept] = ranks.min() - 1
         return np.repeat(ranks, sizes)

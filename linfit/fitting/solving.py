@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.arrays import Floats
+from linfit.arrays import Floats, Ints
 from linfit.design.centring import centred, curved_sources, is_linear, round_centres, shiftable
 from linfit.design.expressions import Expression
 from linfit.design.spec import ModelSpec
@@ -16,9 +16,22 @@ from linfit.linalg.gram import LargeTerms
 from linfit.options import PenaltyOptions
 from linfit.solver.elimination import eliminate
 from linfit.solver.problem import Problem, Solution, abandoned
+lazy from linfit.solver.first_stage import FirstStage
 
 _ENOUGH = 1e-8  # a bound on θ's relative error, as descent's tolerance is
 _OFF_CENTRE = 0.25  # of a standard deviation: further off, high powers lose digits
+
+
+@dataclass(frozen=True)
+class Stages:
+    """How two-stage least squares came to its solution."""
+
+    whole: Regression  # with the instruments among its terms
+    columns: Ints  # where the model's own columns are among the whole's
+    instrumented: Ints  # among the model's
+    first: FirstStage
+    ordinary: Solution  # by least squares, without the instruments
+    explained: float  # the part of Σw·e² that the instruments explain
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,27 @@ class Solved:
     penalty: PenaltyOptions
     problem: Problem
     solution: Solution
+    stages: Stages | None = None
+
+    @property
+    def as_read(self) -> Regression:
+        """The regression whose columns a pass over the rows has, with any instruments."""
+        return self.stages.whole if self.stages else self.regression
+
+    def placed(self, coefficients: Floats) -> Floats:
+        """Coefficients, or columns of them, for the columns `as_read`."""
+        if not self.stages:
+            return coefficients
+        placed = np.zeros((len(self.stages.whole.layout), *coefficients.shape[1:]))
+        placed[self.stages.columns] = coefficients
+        return placed
+
+    def projected(self, directions: Floats) -> Floats:
+        """The same, such that rows times the result are X̂ times the directions."""
+        if not self.stages:
+            return directions
+        residuals = self.stages.first.combinations @ directions[self.stages.instrumented]
+        return np.asarray(self.placed(directions) - residuals)
 
     def better_spec(self) -> ModelSpec | None:
         """A spec with better centres, for summing again in extended precision.

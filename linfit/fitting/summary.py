@@ -68,6 +68,7 @@ def measure(plan: Plan, solved: Solved, rows: TrainingRows | None) -> Fitted:
         log_weights=solved.regression.stats.total.log_weights,
         has_intercept=problem.has_intercept,
         parameters=rank if at_minimum else None,
+        is_least=not solved.stages,
     )
     is_counted = goodness.parameters and solved.regression.spec.absorbed
     census = take_census(solved.regression.stats, rows) if is_counted else None
@@ -81,13 +82,14 @@ def _squared_error(solved: Solved, rows: TrainingRows | None) -> float:
     error = problem.squared_error(phi)
     cancelled = np.square(np.append(phi.high, 1)) @ problem.gram.diagonal
     if rows and error < _CANCELLED_ERROR[problem.is_exact] * cancelled:
-        return squared_error(rows, phi.high)
+        return squared_error(rows, solved.placed(phi.high))
     return error if error > problem.gram.noise * cancelled else 0.0
 
 
 def _excess_error(solved: Solved) -> float:
     """The part of Σw·e² that is the distance from the minimum, and not the data's."""
-    if (factor := solved.solution.factor) is None or isinstance(factor, LevelFactor):
+    factor = solved.solution.factor
+    if factor is None or isinstance(factor, LevelFactor) or solved.stages:
         return 0.0
     overlap = solved.problem.residual(solved.solution.phi) @ factor.root
     return float(overlap @ overlap)
@@ -129,7 +131,10 @@ def summarise(fitted: Fitted) -> Model:
         cost_history=[*trace.costs[:-1], cost] if trace else None,
         cost_steps=trace.steps if trace else None,
         fingerprint=f"{int(stats.checksums[-1]):016x}{meaning:08x}",
-        notices=[*row_notices(stats, layout), *_solution_notices(fitted)],
+        notices=[
+            *row_notices(solved.as_read.stats, solved.as_read.layout),
+            *_solution_notices(fitted),
+        ],
         recipe=_recipe(solved),
         coefficients=theta[listed],
         std_errors=None,
@@ -160,7 +165,9 @@ def _solution_notices(fitted: Fitted) -> Iterator[Notice]:
             "says nothing of θ, and does not count in the standard errors.",
         )
     if problem.l1 is None:
-        yield from dependence_notices(layout, problem, solution)
+        yield from dependence_notices(
+            layout, problem, solved.stages.ordinary if solved.stages else solution
+        )
     if solved.penalty.ridge and not solved.penalty.standardize:
         deviations = np.sqrt(problem.raw_variances[layout.dense_columns[1:]])
         yield from uneven_ridge(list(map(term_name, layout.design.dense)), deviations)

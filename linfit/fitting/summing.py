@@ -15,8 +15,9 @@ from linfit.accumulate.transform import recast
 from linfit.design.centring import recentred
 from linfit.design.contrasts import sorted_order
 from linfit.design.labels import is_missing_label
+from linfit.design.layout import split_labels
 from linfit.design.spec import ModelSpec, specify
-from linfit.design.terms import term_name
+from linfit.design.terms import categories, term_name
 from linfit.errors import NeedsRows
 from linfit.fitting.fit import attempt, fit
 from linfit.fitting.groups import for_each_group, gather, outcome_of, read_groups
@@ -87,8 +88,9 @@ def _for_spec(part: SufficientStats, spec: ModelSpec, plan: Plan) -> SufficientS
     if any(gaps[name] for name in old.design.fills.keys() & spec.design.response_columns):
         raise NeedsRows("A target whose gaps were filled in")
     for term, levels in zip(old.design.categorical, part.total.levels):
+        parts = split_labels(levels.labels, len(categories(term)))
         is_new = term in spec.design.absorbed_terms and term not in old.design.absorbed_terms
-        if is_new and is_missing_label(levels.labels, spec.na).any():
+        if is_new and any(is_missing_label(own, spec.na).any() for own in parts):
             raise NeedsRows(f"Dropping the rows with no {term_name(term)}, to absorb it,")
     shifts = "dense" if shifts == "all" else shifts
     stats = recast(part, replace(spec, design=recentred(spec.design, shifts, old.design)))

@@ -85,17 +85,15 @@ class _Estimator:
         solved, goodness, census = fitted.solved, fitted.goodness, fitted.census
         factor, layout = solved.solution.factor, solved.regression.layout
         assert factor
-        self._rows, self.problem, self.factor, self.goodness = (
-            fitted.rows,
-            solved.problem,
+        self._rows, self.solved, self.problem = fitted.rows, solved, solved.problem
+        self.factor, self.goodness, self.census, self.df = (
             factor,
             goodness,
+            census,
+            goodness.df or 0,
         )
-        self.census, self.phi, self.df = census, solved.solution.phi.high, goodness.df or 0
-        self.clusters, self.count = (
-            solved.regression.spec.clusters,
-            census.rows if census else goodness.rows,
-        )
+        self.clusters = solved.regression.spec.clusters
+        self.count = census.rows if census else goodness.rows
         self.listed = factor.examined[
             (factor.examined >= layout.listed.start) & (factor.examined < layout.listed.stop)
         ]
@@ -106,7 +104,7 @@ class _Estimator:
             self.directions = (
                 bread @ np.linalg.qr(bread[self.listed[factor.kept[self.listed]]].T)[0]
             )
-        elif leverage_of(factor) is None:
+        elif solved.stages or leverage_of(factor) is None:
             self.directions = factor.bread
 
     @property
@@ -125,6 +123,11 @@ class _Estimator:
         found = covariance.classic(self.problem, self.factor, self.goodness.sigma or 0.0, self.df)
         return Uncertainty(found, self._errors(found))
 
+    def _scores(self, directions: Floats | None) -> Scores:
+        solved = self.solved
+        along = None if directions is None else solved.projected(directions)
+        return Scores.along(solved.placed(solved.solution.phi.high), along)
+
     def _errors(self, found: Covariance) -> Floats:
         return covariance.standard_errors(self.problem, self.factor, found)
 
@@ -138,7 +141,7 @@ class _Estimator:
             f"--se {kind} needs each row's leverage, which cannot be had beside two categories "
             "this large. Use --se hc1, or --cluster.",
         )
-        scores, exact = Scores.along(self.phi, self.directions), self.problem.is_exact
+        scores, exact = self._scores(self.directions), self.problem.is_exact
         products = robust_meat(
             self.rows, scores, leverage or Leverage(self.factor.bread), power, exact
         )
@@ -167,13 +170,13 @@ class _Estimator:
                 f"{lags:,} lags need more rows than {self.goodness.rows:,}. Lower --lags."
             )
         directions = self.factor.bread if self.directions is None else self.directions
-        meat = lagged_meat(self.rows, Scores.along(self.phi, directions), lags)
+        meat = lagged_meat(self.rows, self._scores(directions), lags)
         found = self._along(directions, self.count / self.df * meat, self.df)
         return Uncertainty(found, self._errors(found), lags=lags)
 
     def _clustered(self) -> Uncertainty:
-        names, layout = self.clusters, self.rows.layout
-        products = cluster_scores(self.rows, Scores.along(self.phi, self.directions))
+        names, layout = self.clusters, self.solved.regression.layout
+        products = cluster_scores(self.rows, self._scores(self.directions))
         labels = [one.levels[-1].labels for one in products]
         sizes, parameters = dict(zip(names, map(len, labels))), self.count - self.df
         if census := self.census:

@@ -1,12 +1,20 @@
 """Tail areas and quantiles."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
-lazy from scipy.special import fdtrc, ndtri, stdtr, stdtrit
+lazy from scipy.special import chdtrc, fdtrc, ndtri, stdtr, stdtrit
 lazy from scipy.stats import studentized_range
 
 from linfit.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Statistic:
+    statistic: float
+    df: int
+    p_value: float
 
 
 def t_p_values(t_values: Floats, df: int | Floats) -> Floats:
@@ -24,6 +32,10 @@ def normal_quantiles(shares: Floats) -> Floats:
 
 def f_p_value(f: float, tested: int, df: int) -> float:
     return float(fdtrc(tested, df, f))
+
+
+def chi2_p_value(statistic: float, df: int) -> float:
+    return float(chdtrc(df, statistic))
 
 
 def coefficient_table(

@@ -13,6 +13,7 @@ class Goodness:
     log_weights: float  # Σ log w
     has_intercept: bool
     parameters: int | None  # None unless this is the unpenalised minimum, which inference presumes
+    is_least: bool = True  # whether no θ has a smaller error. With instruments some do
 
     @property
     def df(self) -> int | None:
@@ -32,7 +33,8 @@ class Goodness:
         if not self.total:
             return None
         r2 = 1 - self.squared_error / self.total
-        return 0.0 if self.df and (r2 < 0 or not self.slopes) else r2  # that was only rounding
+        is_rounding = self.df and self.is_least and (r2 < 0 or not self.slopes)
+        return 0.0 if is_rounding else r2
 
     @property
     def adj_r2(self) -> float | None:
@@ -46,7 +48,7 @@ class Goodness:
 
     @property
     def f(self) -> float | None:
-        if not (self.df and self.slopes and self.squared_error and self.total):
+        if not (self.df and self.is_least and self.slopes and self.squared_error and self.total):
             return None
         return (
             max(self.total - self.squared_error, 0) / self.slopes / (self.squared_error / self.df)
@@ -62,7 +64,7 @@ class Goodness:
 
     def _criterion(self, charge: float) -> float | None:
         """−2 log L, plus a charge for each parameter and for sigma."""
-        if not self.df or not self.squared_error:
+        if not (self.df and self.is_least and self.squared_error):
             return None
         deviance = self.rows * (math.log(2 * math.pi * self.squared_error / self.rows) + 1)
         return deviance - self.log_weights + charge * (self.rows - self.df + 1)

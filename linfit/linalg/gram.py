@@ -39,6 +39,10 @@ class Gram(ABC):
     @abstractmethod
     def _times_exactly(self, operand: DoubleDouble) -> DoubleDouble: ...
 
+    @abstractmethod
+    def less(self, columns: Ints, amounts: DoubleDouble) -> Gram:
+        """With a positive semidefinite matrix taken from the products among a few columns."""
+
     def times_precisely(self, operand: DoubleDouble) -> DoubleDouble:
         if self.exact:
             return self._times_exactly(operand)
@@ -66,6 +70,11 @@ class FullGram(Gram):
         """The Gram matrix of some columns of X, and the target."""
         kept = np.append(columns, -1)
         return FullGram(self.entries[np.ix_(kept, kept)], self.exact)
+
+    def less(self, columns: Ints, amounts: DoubleDouble) -> FullGram:
+        parts, block = self.entries.parts, np.ix_(columns, columns)
+        parts[:, *block] = (self.entries[block] - amounts).parts
+        return FullGram(DoubleDouble(*parts), self.exact)
 
     def times(self, operand: Floats) -> Floats:
         return np.asarray(self.entries.high @ operand)
@@ -112,10 +121,14 @@ class PiecewiseGram(Gram):
     ]  # each categorical term's (d, levels) products with them
     crosses: Sequence[CrossBlock]
     precise: Callable[[], SplitMatrix] | None  # all of it again, if the sums are exact
+    taken: tuple[Ints, FullGram] | None = None  # by `less`. The diagonal stays as it was
 
     @property
     def exact(self) -> bool:  # type: ignore[override]
         return self.precise is not None
+
+    def less(self, columns: Ints, amounts: DoubleDouble) -> PiecewiseGram:
+        return replace(self, taken=(columns, FullGram(amounts, self.exact)))
 
     def times(self, operand: Floats) -> Floats:
         mirrored = ((c.second, c.matrix.T @ operand[c.first]) for c in self.crosses)
@@ -138,10 +151,17 @@ class PiecewiseGram(Gram):
             dense += sums @ operand[columns]
             result[columns] += sums.T @ part
         result[self.dense_columns] = dense
+        if self.taken:
+            result[self.taken[0]] -= self.taken[1].times(operand[self.taken[0]])
         return _added(result, ((c.first, c.matrix @ operand[c.second]) for c in self.crosses))
 
     def _times_exactly(self, operand: DoubleDouble) -> DoubleDouble:
-        return self._split @ operand
+        product = self._split @ operand
+        if not self.taken:
+            return product
+        (columns, amounts), parts = self.taken, product.parts
+        parts[:, columns] = (product[columns] - amounts.times_precisely(operand[columns])).parts
+        return DoubleDouble(*parts)
 
     @cached_property
     def _split(self) -> SplitMatrix:

@@ -8,8 +8,9 @@ from linfit.arrays import Ints
 from linfit.data.columns import unique_names
 from linfit.design.layout import ColumnLayout, level_names
 from linfit.design.terms import columns_of, term_name
+from linfit.inference.distributions import Statistic
 from linfit.model.model import Model
-from linfit.notices import count, option
+from linfit.notices import count, listing, option
 from linfit.report.document import Document
 from linfit.report.questions import asked_records, counts, errors_kind, further_tables
 from linfit.report.table import Table
@@ -134,6 +135,16 @@ def _quality(model: Model) -> Table:
         and f"{errors_kind(model)}, t on {model.df:,} df",
         "absorbed": counts(model.absorbed),
         "within R²": number(model.within_r2, 6),
+        "instruments": listing(model.instruments or []),
+        "first-stage F": listing(
+            [
+                f"{name} {number(f, 5)}"
+                for name, f in (model.first_stage_f or {}).items()
+                if f is not None
+            ]
+        ),
+        "Sargan χ²": _tested(model.overidentification, "the instruments agree"),
+        "Wu-Hausman F": _tested(model.endogeneity, "none was needed"),
         "ridge λ": model.ridge and number(model.ridge),
         "lasso λ": model.lasso and number(model.lasso),
     }
@@ -149,7 +160,17 @@ def _quality(model: Model) -> Table:
     return Table("Fit", rows)
 
 
+def _tested(test: Statistic | None, hypothesis: str) -> str | None:
+    if test is None:
+        return None
+    return (
+        f"{number(test.statistic, 5)} on {test.df:,} df, p {p_value(test.p_value)} if {hypothesis}"
+    )
+
+
 def _method(model: Model) -> str:
+    if model.instruments:
+        return "two-stage least squares"
     if model.method == "lasso":
         return f"{'elastic net' if model.ridge else 'lasso'}, by active sets"
     if model.method == "normal":

@@ -64,7 +64,7 @@ def _further_tables(model: GroupedModel) -> Iterator[Table]:
     fitted, width = _fitted(model, _MOST_GROUPS), len(model.by)
     stacked: dict[str, Table] = {}
     for key, member in zip(_keys(model, list(fitted)), fitted.values()):
-        for table in [*_validation(member), *further_tables(member)]:
+        for table in [*_validation(member), *_first_stages(member), *further_tables(member)]:
             earlier = stacked[table.title].rows if table.title in stacked else []
             stacked[table.title] = replace(
                 table,
@@ -80,6 +80,11 @@ def _validation(model: Model) -> list[Table]:
         return []
     row = [f"{model.cv.folds:,}", number(model.cv.rmse), number(model.cv.r2, 4)]
     return [Table("Cross-validation", [row], ["folds", "RMSE", "R²"], range(3))]
+
+
+def _first_stages(model: Model) -> list[Table]:
+    rows = [[name, number(f, 5)] for name, f in (model.first_stage_f or {}).items()]
+    return [Table("First stages", rows, ["term", "F"], [1])] * bool(rows)
 
 
 def _table(model: GroupedModel) -> Table:

@@ -118,6 +118,7 @@ def _facts(spec: ModelSpec) -> dict[str, set[str]]:
         "--missing": {spec.missing},
         "--by": {",".join(spec.by)} - {""},
         "--absorb": set(spec.absorbed),
+        "instruments": set(map(term_name, spec.instruments)),
         "dates": {column.name for column in numbers if column.kind == "date"},
         "percentages": {column.name for column in numbers if "%" in (column.signs or "")},
     }

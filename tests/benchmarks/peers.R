@@ -12,6 +12,10 @@ theta <- switch(arguments[1],
     errors <- if (length(arguments) > 2) reformulate(arguments[3]) else "iid"
     coef(fixest::feols(model, frame, vcov = errors, nthreads = 0, notes = FALSE))["x1"]
   },
+  ivreg = {
+    model <- as.formula(paste("y ~", paste(xs[-(1:2)], collapse = "+"), "| x1 ~ x0"))
+    coef(fixest::feols(model, frame, vcov = "iid", nthreads = 0, notes = FALSE))["fit_x1"]
+  },
   data.table = {
     fits <- frame[, as.list(.lm.fit(cbind(1, x0, x1, x2, x3, x4), y)$coefficients), by = g0]
     fits[g0 == "L0"]$V3

@@ -26,6 +26,7 @@ OLDER_PYTHON = data.FOLDER / "peers/bin/python"  # `make bench` sets it up, on P
 OLDER_PEERS = "glum", "pyfixest"
 HAS_R = shutil.which("Rscript") is not None
 FIXEST = "fixest" if HAS_R else "pyfixest"
+INSTRUMENTED = f"y ~ {'+'.join(f'x{j}' for j in range(2, 20))} | x1 ~ x0"
 WORKLOADS = {  # linfit's options, and the peers with any arguments
     "tiny": ("", ["sklearn"]),
     "tall": ("", ["streaming", "polars", "sklearn"]),
@@ -36,6 +37,7 @@ WORKLOADS = {  # linfit's options, and the peers with any arguments
     "million": ("--categorical g0,g1 --ridge 1", ["pyfixest"]),
     "absorb": ("--absorb g0,g1 --cluster g0", [f"{FIXEST} g0"]),
     "movers": ("--absorb g0,g1", [FIXEST]),
+    "instruments": (f"--formula '{INSTRUMENTED}'", ["ivreg"] if HAS_R else []),
     "groups": ("--by g0 --format csv", ["polars_ds", *["data.table"] * HAS_R]),
     "lasso": ("--lasso auto", ["lasso_cv", *["glmnet"] * HAS_R]),
 }
@@ -43,7 +45,7 @@ WORKLOADS = {  # linfit's options, and the peers with any arguments
 
 def peer_command(peer, path):
     name, *arguments = peer.split()
-    script = R_PEERS if name in ("fixest", "data.table", "glmnet") else PEERS
+    script = R_PEERS if name in ("fixest", "ivreg", "data.table", "glmnet") else PEERS
     if name in OLDER_PEERS:
         script = script.replace("python", str(OLDER_PYTHON), 1)
     return " ".join([script, name, str(path), *arguments])
@@ -71,7 +73,7 @@ def workload(name):
         for peer in (peer for peer in peers if peer.startswith(OLDER_PEERS)):
             row(name, "", peer, "not timed: it needs Python 3.14", "")
         peers = [peer for peer in peers if not peer.startswith(OLDER_PEERS)]
-    path = data.file("million" if name == "absorb" else name)
+    path = data.file({"absorb": "million", "instruments": "tall"}.get(name, name))
     fit = f"linfit fit {path} {options}"
     results = best_of({"linfit": fit} | {peer: peer_command(peer, path) for peer in peers})
     model = json.loads(run(f"{fit.removesuffix(' --format csv')} --format json").output)

@@ -17,6 +17,7 @@ from linfit.report.text import number
 from linfit.results import Sample, ValidationCurve
 
 _MOST_LINES, _MOST_IN_EQUATION, _CURVE_POINTS = 8, 5, 200
+_MOST_NAMED_ROWS = 30
 
 
 def fit_charts(model: Model) -> list[Chart]:
@@ -36,9 +37,25 @@ def fit_charts(model: Model) -> list[Chart]:
         _against_feature(model, sample.rows, actual) or _against_actual(model, actual, fitted),
         Chart("Residuals", f"predicted {model.target}", residual, series, shown),
         _normal_quantiles(sample, errors, residual),
+        *_means(model),
         *map(_validation, model.validation_curves),
         *descent_charts([model.journey] if model.journey else [], model.landscape),
     ]
+
+
+def _means(model: Model) -> list[Chart]:
+    means = (model.level_means or [])[:_MOST_NAMED_ROWS]
+    x = np.array([[own.lower, own.mean, own.upper] for own in means], float).T
+    chart = Chart(
+        f"Adjusted means by {model.means_of}",
+        model.target,
+        "",
+        [Series(x, np.arange(float(len(means))), "range")],
+        f"With {100 * model.level:g}% limits"
+        + f", for the first {len(means)} levels" * (len(means) < len(model.level_means or [])),
+        y_names=[own.level for own in means],
+    )
+    return [chart] * bool(means)
 
 
 def _against_actual(model: Model, actual: Floats, fitted: Floats) -> Chart:

@@ -84,6 +84,9 @@ def _draw(axes: Any, chart: Chart) -> None:
         axes.set_xlim(chart.x_span)
     if chart.y_span:
         axes.set_ylim(chart.y_span)
+    if names := chart.y_names:
+        axes.set_yticks(range(len(names)), [printable(name)[:40] for name in names])
+        axes.set_ylim(len(names) - 0.5, -0.5)
     if chart.is_square:
         axes.set_aspect("equal")
     if keys := [pair for pair in drawn if pair[1]]:
@@ -95,6 +98,9 @@ def _plot(axes: Any, series: Series) -> Any:
     colour = f"C{series.colour}"
     if series.style == "band":
         return axes.fill(series.x, series.y, color=colour, alpha=0.2, lw=0)[0]
+    if series.style == "range":
+        axes.hlines(series.y, series.x[0], series.x[2], color=colour)
+        return axes.plot(series.x[1], series.y, "o", color=colour, ms=5)[0]
     marker, dash = _MARKERS[series.colour % len(_MARKERS)], _DASHES[series.colour % len(_DASHES)]
     looks: dict[str, dict[str, Any]] = {
         "points": {"ls": "", "marker": marker, "ms": 4, "alpha": 0.6, "mew": 0},

@@ -1,6 +1,6 @@
 """Draws charts in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,12 +9,12 @@ from rich.text import Text
 lazy import numpy as np
 lazy from uniplot import plot_to_string
 
-from linfit.report.text import encodable, shown
+from linfit.report.text import encodable, number, shown
 lazy from linfit.report.chart import Chart, Series
 
 _COLOURS = ("blue", "magenta", "green", "yellow", "cyan", "red")
 _POINTS, _LINES = "ox+*#@%&", "*-=~:^'\""  # without colour, these tell the series apart
-_HEIGHT = 15
+_HEIGHT, _LONGEST_NAME = 15, 30
 
 
 def show(charts: Sequence[Chart], console: Console) -> None:
@@ -24,11 +24,15 @@ def show(charts: Sequence[Chart], console: Console) -> None:
     for chart in charts:
         looks = [_look(series) for series in chart.series]
         try:
-            picture = _picture(chart, console.width, looks, has_colour, has_dots)
+            picture = (
+                _ranges(chart, console.width, safe)
+                if chart.y_names
+                else _picture(chart, console.width, looks, has_colour, has_dots)
+            )
         except OverflowError:
             picture = "The values are too extreme to draw."
         across = chart.x_label + ", in days since 1970" * chart.x_is_date
-        axes = safe(f" (up: {chart.y_label}; across: {across})")
+        axes = safe(f" ({f'up: {chart.y_label}; ' * (not chart.y_names)}across: {across})")
         console.print(Text.assemble((safe(chart.title), "bold"), axes))
         if chart.subtitle:
             console.print(Text(safe(chart.subtitle)))
@@ -62,6 +66,21 @@ def _picture(
         **dict(zip(("y_min", "y_max"), chart.y_span or ())),
     )
     return picture
+
+
+def _ranges(chart: Chart, room: int, safe: Callable[[str], str]) -> str:
+    """A line of text for each named row, with its limits and its point."""
+    names = [safe(name).replace("\n", " ")[:_LONGEST_NAME] for name in chart.y_names]
+    margin, series = max(map(len, names)), chart.series[-1]
+    width, known = min(max(room - margin - 4, 20), 80), series.x[np.isfinite(series.x)]
+    low, high = np.minmax(known) if len(known) else (0.0, 0.0)
+    places = np.round((series.x - low) / ((high - low) or 1) * (width - 1))
+    lines = []
+    for name, (start, point, end) in zip(names, places.T):
+        cells = ("o" if at == point else "-" if start <= at <= end else " " for at in range(width))
+        lines.append(f"{name:>{margin}} |{''.join(cells)}|")
+    left, right = number(low, 4), number(high, 4)
+    return "\n".join([*lines, f"{'':>{margin}}  {left}{right:>{width - len(left)}}"])
 
 
 def _look(series: Series) -> tuple[str, str]:

@@ -46,6 +46,29 @@ def panel():
     )
 
 
+def market():
+    """Shops charge more where demand is high, which hides a true effect of price of -4."""
+    random = np.random.default_rng(6)
+    demand, tax, freight = random.normal(0, 1, (3, 400))
+    income = np.round(random.normal(40, 8, 400), 1)
+    tax, freight = np.round(2 + 0.5 * tax, 2), np.round(3 + 0.6 * freight, 2)
+    price = np.round(6 + tax + freight + 0.8 * demand + random.normal(0, 0.3, 400), 2)
+    sales = 90 - 4 * price + 0.5 * income + 6 * demand + random.normal(0, 2, 400)
+    columns = {"income": income, "tax": tax, "freight": freight, "price": price}
+    return pd.DataFrame({**columns, "sales": sales.round(1)})
+
+
+def visits():
+    """Each day carries on 0.6 of the day before. The last day is still to come."""
+    random, days = np.random.default_rng(7), pd.date_range("2024-01-01", "2025-06-30")
+    warmth = np.round(12 - 9 * np.cos(days.day_of_year / 58.1) + random.normal(0, 3, len(days)), 1)
+    counts = [600.0]
+    for push in 150 + 6 * warmth + 120 * (days.day_of_week > 4) + random.normal(0, 25, len(days)):
+        counts.append(round(0.6 * counts[-1] + push))
+    known = pd.array([*counts[1:-1], None], "Int64")
+    return pd.DataFrame({"day": days, "temperature": warmth, "visits": known})
+
+
 def contours():
     options = {"features": "bedrooms", "iterations": 300, "plot": True}
     runs = (
@@ -65,6 +88,8 @@ def main():
         "two_units": areas[["area_ft2", "area_m2", "age", "price"]],
         "calibration": calibration(),
         "panel": panel(),
+        "market": market(),
+        "visits": visits(),
     }.items():
         frame.to_csv(FOLDER / f"{name}.csv", index=False)
     contours()

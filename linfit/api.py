@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from linfit.data.source import Source
 from linfit.errors import ModelError, UsageError
 from linfit.fitting.inputs import opened
 from linfit.fitting.plan import Plan
-from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names
+from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names, SettingsKeywords
 from linfit.model import file
 from linfit.model.model import Data, Model, Path
 from linfit.notices import enforce, pass_on
@@ -21,6 +21,7 @@ from linfit.sums.recognising import holds_sums
 lazy from linfit.comparing import methods
 lazy from linfit.comparing.methods import Comparison
 lazy from linfit.comparing.models import ModelComparison, side_by_side
+lazy from linfit.comparing.settings import compare_settings
 lazy from linfit.comparing.sweep import sweep
 lazy from linfit.model.grouped import GroupedModel, Members
 lazy from linfit.sums import file as sums_file
@@ -39,6 +40,7 @@ __all__ = [
     "summarise",
     "sweep",
 ]
+_DESCENT = "batch_size", "no_scale", "init", "iterations", "tol"
 
 
 @overload
@@ -71,11 +73,33 @@ def summarise(data: Data, **keywords: Unpack[GroupKeywords]) -> Sums:
     return sums
 
 
+@overload
 def compare(
     data: Data, alpha: float | Sequence[float] | None = None, **keywords: Unpack[CompareKeywords]
-) -> Comparison:
-    """Solve by the normal equation, by conjugate gradient, and by the textbook rule at each α."""
-    rates = np.atleast_1d(np.array(() if alpha is None else alpha, object)).tolist()
+) -> Comparison: ...
+@overload
+def compare(data: Data, **keywords: Unpack[SettingsKeywords]) -> ModelComparison: ...
+def compare(data: Data, alpha: Any = None, **keywords: Any) -> Comparison | ModelComparison:
+    """Solve by the normal equation, by conjugate gradient, and by the textbook rule at each α.
+
+    With several values of `ridge` or `degree`, or any of `lasso`, fit a model for each instead.
+    """
+    settings = {name: _each(keywords.pop(name, None)) for name in ("degree", "ridge", "lasso")}
+    settings = {name: values for name, values in settings.items() if values}
+    if "lasso" in settings or "cv" in keywords or any(own[1:] for own in settings.values()):
+        require(settings, "In compare, --cv belongs to --ridge, --lasso or --degree. Add those.")
+        steering = {"alpha": alpha} | {n: keywords.get(n) for n in _DESCENT}
+        for name in (name for name, value in steering.items() if value not in (None, False)):
+            raise UsageError(
+                f"--{name.replace('_', '-')} compares methods, so give one --ridge or --degree, "
+                "and no --lasso or --cv."
+            )
+        models = compare_settings(data, settings, keywords)
+        pass_on(models.notices, keywords.get("strict", False))
+        return models
+    rates, sizes = _each(alpha), _each(keywords.pop("batch_size", None)) or [None]
+    require(rates or sizes == [None], "--batch-size needs a learning rate. Add --alpha.")
+    keywords |= {name: values[0] for name, values in settings.items()}
     with opened(data, keywords, CompareKeywords) as table:
         options = table.options
         require(
@@ -83,14 +107,20 @@ def compare(
             "compare runs descent, which cannot absorb effects or take instruments. Use fit.",
         )
         given = replace(options.solver, method="gd")  # so that a wide file's rows are kept for it
-        textbook = [replace(given, alpha=rate) for rate in rates]
+        textbook = [replace(given, alpha=rate, batch_size=size) for rate in rates for size in sizes]
         # Descent tunes itself only on scaled features; --no-scale alone adds one textbook run.
         rules = [replace(given, no_scale=False), *(textbook or [given] * given.no_scale)]
         plan = Plan(replace(options, solver=given))
-        stats, runner = table.statistics(plan)
+        stats, runner = table.statistics(
+            Plan(replace(options, solver=textbook[0])) if sizes[0] else plan
+        )
         result = methods.compare(stats, plan, runner, table.clock, rules)
     pass_on(result.notices, options.strict)
     return result
+
+
+def _each(values: Any) -> list[Any]:
+    return list(np.atleast_1d(np.array(() if values is None else values, object)))
 
 
 def compare_models(*models: Model | Path | Source) -> ModelComparison:

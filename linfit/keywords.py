@@ -10,6 +10,8 @@ from linfit.options import ErrorKind, Interval, Method, Missing
 
 type Name = str | int  # of a column, or its position from 1
 type Names = Name | Sequence[Name]
+type Degree = int | Literal["auto"]
+type Penalty = float | Literal["auto"]
 
 
 class _Reading(TypedDict, total=False):
@@ -32,13 +34,13 @@ class _Solving(_Reading, total=False):
     features: Names | None
     drop: Names | None
     categorical: Names | None
-    degree: int | Literal["auto"] | None
     formula: str | None
     no_intercept: bool
     weights: str | None
     baseline: Mapping[str, object] | Sequence[str] | None
     missing: Missing
-    ridge: float | Literal["auto"] | None
+    time: Name | None
+    panel: Names | None
     standardize: bool
     no_scale: bool
     init: Sequence[float] | Mapping[str, float] | None
@@ -48,8 +50,15 @@ class _Solving(_Reading, total=False):
     plot: bool
 
 
-class FitKeywords(_Solving, total=False):
-    lasso: float | Literal["auto"] | None
+class _OneSetting(_Solving, total=False):
+    degree: Degree | None
+    ridge: Penalty | None
+
+
+class FitKeywords(_OneSetting, total=False):
+    lasso: Penalty | None
+    batch_size: int | None
+    pinv: bool
     method: Method
     alpha: float | None
     se: ErrorKind
@@ -57,7 +66,9 @@ class FitKeywords(_Solving, total=False):
     lags: int | None
     absorb: Names | None
     cluster: Names | None
-    cv: int | None
+    cv: Any  # a number of folds, or other data to validate on
+    holdout: float | None
+    learning_curve: bool
     anova: bool
     test: str | Sequence[str] | None
     means: str | None
@@ -69,8 +80,15 @@ class GroupKeywords(FitKeywords, total=False):
     by: Names | None
 
 
-class CompareKeywords(_Solving, total=False):
-    pass
+class CompareKeywords(_OneSetting, total=False):
+    batch_size: int | Sequence[int] | None
+
+
+class SettingsKeywords(_Solving, total=False):
+    degree: Degree | Sequence[Degree] | None
+    ridge: Penalty | Sequence[Penalty] | None
+    lasso: Penalty | Sequence[Penalty] | None
+    cv: Any
 
 
 class ScoreKeywords(_Reading, total=False):

@@ -19,7 +19,8 @@ type Interval = Literal["confidence", "prediction"]
 
 MAX_DEGREE = 30
 RANGE = r"\$?([A-Za-z]{1,3})\$?([1-9][0-9]{0,11})?:\$?([A-Za-z]{1,3})\$?([1-9][0-9]{0,11})?"
-_DEFAULT_FOLDS = 5
+CV_VALUES = "--cv takes a whole number of folds from 2, or a file that exists."
+DEFAULT_FOLDS = 5
 _MOST_OUTLIERS = 10_000
 _DATE_FIELDS = frozenset("aAbBcdDefFGHIjmMpRSTuUVwWxXyYzZ")  # those of strptime
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -185,11 +186,15 @@ class ModelOptions:
     by: Sequence[str] = ()
     absorb: Sequence[str] = ()
     cluster: Sequence[str] = ()
+    time: str | None = None
+    panel: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for name in "features", "drop", "categorical", "absorb", "cluster", "by":
+        for name in "features", "drop", "categorical", "absorb", "cluster", "by", "panel":
             _normalise(self, **{name: _texts(getattr(self, name))})
         _normalise(self, target=None if self.target is None else str(self.target))
+        _normalise(self, time=None if self.time is None else str(self.time))
+        require(self.time or not self.panel, "--panel belongs to --time. Add that.")
         given: Any = self.baseline
         if not isinstance(given, Mapping):
             require(all("=" in pair for pair in _texts(given)), "--baseline takes COL=LEVEL.")
@@ -253,8 +258,20 @@ class SolverOptions:
     init: Sequence[float] | Mapping[str, float] | None = None  # in order, or by name
     iterations: int | None = None
     tol: float | None = None
+    batch_size: int | None = None
+    pinv: bool = False
 
     def __post_init__(self) -> None:
+        require(
+            _within(self.batch_size, 1, kind=Integral), "--batch-size takes a whole number from 1."
+        )
+        require(
+            self.alpha or not self.batch_size, "--batch-size needs a learning rate. Add --alpha."
+        )
+        require(
+            not (self.pinv and (self.method == "gd" or self.steers_descent)),
+            "--pinv solves the normal equation, so descent and its options cannot apply.",
+        )
         if self.init is not None:
             given: Any = self.init  # perhaps a Series, whose labels may be names or only positions
             is_named = hasattr(given, "keys") and all(isinstance(k, str) for k in given.keys())  # noqa: SIM118
@@ -290,6 +307,9 @@ class InferenceOptions:
     se: ErrorKind = "classic"
     lags: int | None = None
     cv: int | None = None
+    cv_file: bool = False  # whether another table stands in for the folds
+    holdout: float | None = None
+    learning_curve: bool = False
     level: float = 0.95
     anova: bool = False
     test: Sequence[str] = ()
@@ -309,7 +329,11 @@ class InferenceOptions:
         require(self.lags is None or self.se == "hac", "--lags belongs to --se hac. Add that.")
         _normalise(self, lags=self.lags and int(self.lags))
         require_choice("se", self.se, ErrorKind)
-        require(_within(self.cv, 2, kind=Integral), "--cv takes a whole number of folds from 2.")
+        require(_within(self.cv, 2, kind=Integral), CV_VALUES)
+        require(
+            self.holdout is None or (_within(self.holdout, 0, 1) and 0 < self.holdout < 1),
+            "--holdout takes a share of the rows between 0 and 1, such as 0.2.",
+        )
         _normalise(self, cv=self.cv and int(self.cv))  # perhaps numpy's, and bound for JSON
 
 
@@ -355,12 +379,30 @@ class FitOptions:
             "--lasso cannot run beside --absorb. Name those columns in --categorical.",
         )
         require(not (self.model.by and self.plot), "Plots are of one fit. Use --where, not --by.")
+        require(
+            self.inference.se != "hac" or self.model.time or not self.model.absorbs,
+            "--se hac cannot take the file's order for time beside absorbed categories. Add --time "
+            "COL, and --panel COL for each series.",
+        )
+        require(
+            not (self.solver.pinv and (self.penalty.is_penalised or self.model.absorbs)),
+            "--pinv settles a singular XᵀX, so it cannot go with --ridge, --lasso or --absorb.",
+        )
+        require(
+            not (self.keep_sums and self.inference.holdout),
+            "Sums that were saved under --holdout would lack those rows for good. Leave out one.",
+        )
+        require(
+            not (self.model.by and self.inference.cv_file),
+            "--cv FILE validates one fit, and not each group. Use predict --score, or --holdout.",
+        )
         if self.model.has_instruments:
             self._check_for_instruments()
 
     def _check_for_instruments(self) -> None:
         solver, inference = self.solver, self.inference
         is_biased, is_direct = "which would bias θ", "since they are solved by the normal equation"
+        is_causal = "since they do not aim at the least error in prediction"
         needs_leverage = "since a row has no agreed leverage there"
         for is_given, name, reason in (
             (self.penalty.ridge, "--ridge", is_biased),
@@ -371,7 +413,10 @@ class FitOptions:
                 "--method gd or its options",
                 is_direct,
             ),
-            (inference.cv, "--cv", "since they do not aim at the least error in prediction"),
+            (solver.pinv, "--pinv", is_direct),
+            (inference.cv or inference.cv_file, "--cv", is_causal),
+            (inference.holdout, "--holdout", is_causal),
+            (inference.learning_curve, "--learning-curve", is_causal),
             (inference.outliers, "--outliers", needs_leverage),
             (inference.se in ("hc2", "hc3"), f"--se {inference.se}", f"{needs_leverage}. Use hc1"),
         ):
@@ -393,12 +438,26 @@ class FitOptions:
 
     @property
     def folds(self) -> int:
-        return self.inference.cv or (_DEFAULT_FOLDS if self.is_tuned else 1)
+        is_needed = (self.is_tuned or self.inference.learning_curve) and not self.inference.cv_file
+        return self.inference.cv or (DEFAULT_FOLDS if is_needed else 1)
 
     @property
     def stored_folds(self) -> int:
         """Sums that are kept always have folds, since a later fit may need them."""
-        return self.inference.cv or _DEFAULT_FOLDS if self.keep_sums else self.folds
+        return self.inference.cv or DEFAULT_FOLDS if self.keep_sums else self.folds
+
+    @property
+    def deals_by_value(self) -> bool:
+        """Whether the folds may shape a result that the order of the rows must not change."""
+        return self.is_tuned or self.keep_sums or self.inference.learning_curve
+
+    @property
+    def rereads(self) -> bool:
+        """Whether the rows will surely be read twice, so that a pipe must be kept whole."""
+        own = self.inference
+        is_asked = own.cv or own.holdout or own.outliers or self.plot or self.solver.batch_size
+        is_needed = self.is_robust or self.deals_by_value or self.model.missing == "mean"
+        return bool(is_asked or is_needed or self.model.time)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
 from linfit.data.dates import ISO
 from linfit.data.levels import SPELLING
 from linfit.data.rows import Rows
+from linfit.design.lags import Timing
 from linfit.design.layout import CodedMatrix, ColumnLayout
 from linfit.design.matrix import Encoder
 from linfit.design.spec import ModelSpec
@@ -28,6 +29,28 @@ class Validation:
     rmse: float | None
     r2: float | None
     unscored: int  # rows that the other folds do not determine
+    kind: Literal["folds", "forward", "file"] = "folds"
+
+
+@dataclass(frozen=True)
+class Holdout:
+    rows: int
+    rmse: float | None
+    r2: float | None  # about these rows' own mean
+    unscored: int  # those among them that the model cannot predict
+
+
+@dataclass(frozen=True)
+class LearningPoint:
+    rows: int  # that were fitted
+    train_rmse: float
+    cv_rmse: float
+
+
+@dataclass(frozen=True)
+class Scale:
+    mean: float
+    std_dev: float
 
 
 @dataclass(frozen=True)
@@ -167,6 +190,10 @@ class Facts:
     cost_history: list[float] | None = None
     cost_steps: list[int] | None = None
     cv: Validation | None = None
+    holdout: Holdout | None = None
+    learning_curve: list[LearningPoint] | None = None
+    scaling: dict[str, Scale] | None = None  # of each term, if the fit scaled them
+    durbin_watson: float | None = None
     tests: list[Hypothesis] | None = None
     means_of: str | None = None  # the column whose adjusted means were asked for
     pairs: list[LevelPair] | None = None
@@ -208,16 +235,17 @@ class Input:
 
 def inputs_of(spec: ModelSpec, low: Floats, high: Floats, means: Floats) -> list[Input]:
     """Describes the model's columns. The arrays have an entry for each numeric one."""
+    figures = dict(zip(spec.number_columns, zip(low.tolist(), high.tolist(), means.tolist())))
+    lagged = spec.timing if spec.timing and spec.timing.lags else Timing("")
+    read = [*figures, *lagged.sources]
     inputs = []
-    for name, least, most, mean in zip(
-        spec.number_columns, low.tolist(), high.tolist(), means.tolist()
-    ):
-        own = spec.schema.by_name.get(name) or Column(name)  # the row's number is in no column
+    for name in dict.fromkeys([*read, *(spec.column(name).name for name in read)]):
+        own, (least, most, mean) = spec.column(name), figures.get(name, (None, None, None))
         kind: Kind = "date" if own.kind == "date" else "number"
         written = own.decimal, own.date_format, least, most, own.signs or "", own.first_year
         inputs.append(Input(name, kind, *written, own.zone, mean))
-    labels = (name for name in spec.design.label_features if name not in spec.number_columns)
-    return [*inputs, *(Input(name, "text") for name in labels)]
+    labels = dict.fromkeys([*spec.design.label_features, *lagged.series])
+    return [*inputs, *(Input(name, "text") for name in labels if name not in read)]
 
 
 @dataclass(frozen=True)
@@ -232,6 +260,7 @@ class Recipe:
     covariance_root: Floats | None
     probes: Floats | None  # see `relation_probes`
     spelling: int = SPELLING  # the version of the rules by which its levels are spelt
+    timing: Timing | None = None  # if it has lags
 
     def curve(self, rows: Rows) -> tuple[CodedMatrix, Floats]:
         """X and the fitted values, for rows that were made up and so need no screening."""

@@ -28,7 +28,7 @@ def test_misuse_is_a_usage_error(data, options):
         linfit.fit(data, **options)
 
 
-@pytest.mark.parametrize("options", [{"method": "normal"}, {"se": "hc3"}, {"cv": 3}])
+@pytest.mark.parametrize("options", [{"method": "normal"}, {"se": "hc3"}, {"holdout": 0.2}])
 def test_compare_refuses_what_only_fit_takes(options):
     with pytest.raises(linfit.UsageError, match=f"{next(iter(options))} is not an option"):
         linfit.compare(survey(), **options)

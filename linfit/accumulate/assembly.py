@@ -10,7 +10,7 @@ lazy from scipy.sparse import coo_array
 
 from linfit.accumulate.cross_products import CrossProducts, add_repeats
 from linfit.arrays import Floats, Ints
-from linfit.design.layout import ColumnLayout
+from linfit.design.layout import BASELINE, ColumnLayout
 from linfit.linalg.double_double import DoubleDouble, SplitMatrix, add_parts, products
 from linfit.linalg.gram import CrossBlock, FullGram, PiecewiseGram
 
@@ -29,9 +29,9 @@ class Assembly:
     @staticmethod
     def of(products: CrossProducts, layout: ColumnLayout) -> Assembly:
         levels = products.levels[: len(layout.levels)]
-        return Assembly(
-            products, layout, [layout.locate(k, p.labels) for k, p in enumerate(levels)]
-        )
+        # A level that the layout lacks, as a table for validation may have, adds nothing.
+        positions = [layout.locate(k, own.labels).clip(BASELINE) for k, own in enumerate(levels)]
+        return Assembly(products, layout, positions)
 
     @cached_property
     def _dense(self) -> Ints:

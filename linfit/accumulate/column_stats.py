@@ -72,6 +72,7 @@ class ColumnStats:
     notices: Sequence[Notice]
     findings: Findings
     digests: Mapping[int, Digest] = frozendict()  # of each input, by its number
+    held_out: int = 0  # rows on the other side of the spec's split
 
     @property
     def low(self) -> Floats:
@@ -85,6 +86,7 @@ class ColumnStats:
         """Every row that was read has been used, or is counted in a notice."""
         found = self.findings
         counted = self.used + self.dropped + self.weightless + found.excluded + found.skipped
+        counted += self.held_out
         assert counted == found.read, f"read {found.read} rows, but can account for {counted}"
 
     @staticmethod
@@ -104,6 +106,7 @@ class ColumnStats:
             top,
             rows.notices,
             rows.findings,
+            held_out=gaps.held_out,
         )
 
     @staticmethod
@@ -122,6 +125,7 @@ class ColumnStats:
             top=Extremes.merge([part.top for part in parts]),
             findings=Findings.merge([part.findings for part in parts]),
             digests=digests,
+            held_out=sum(part.held_out for part in parts),
             notices=distinct(notice for part in parts for notice in part.notices),
         )
 

@@ -27,7 +27,7 @@ from linfit.errors import DataError
 
 def filled_with(spec: ModelSpec, means: Floats) -> ModelSpec:
     design = spec.design
-    fillable = set(design.number_features) - set(design.response_columns)
+    fillable = spec.fillable
     fills = {n: mean for n, mean in zip(spec.number_columns, means.tolist()) if n in fillable}
     return replace(spec, design=replace(design, fills=fills))
 
@@ -69,7 +69,7 @@ def with_true_means(stats: SufficientStats) -> tuple[ModelSpec, SufficientStats 
 def feature_means(runner: Runner, spec: ModelSpec) -> Floats:
     """Reads the rows once just to find each numeric column's mean."""
     encoder = BlockEncoder(spec)
-    count = encoder.usable if spec.row_feature else None
+    count = encoder.usable if spec.needs_numbers else None
     counts, sums, low, high = runner.run(
         Pass(spec.unwatched, partial(_totals, encoder), _merge, count)
     )

@@ -12,7 +12,7 @@ from linfit.accumulate.sampling import Dealing
 from linfit.arrays import Floats, Ints
 from linfit.data.rows import Rows
 from linfit.design.encoding import BlockEncoder, EncodedBlock, Numbering
-from linfit.design.layout import CodedMatrix, ColumnLayout
+from linfit.design.layout import UNSEEN, CodedMatrix, ColumnLayout
 from linfit.design.spec import ModelSpec
 
 FULL_LEVERAGE = 1 - 1e-9  # a row above this is fitted exactly, and only rounding says otherwise
@@ -34,7 +34,7 @@ class TrainingRows:
         numbered: bool = False,
     ) -> Result:
         encoder = BlockEncoder(self.spec)
-        count = encoder.usable if numbered or self.spec.row_feature else None
+        count = encoder.usable if numbered or self.spec.needs_numbers else None
         coded_job = partial(_coded, encoder, self.layout, job)
         return self.runner.run(Pass(self.spec.unwatched, coded_job, merge, count, sizes))
 
@@ -81,7 +81,33 @@ def _held_out_errors(
         product = x.times(columns, rows)
         estimable = np.square(product[:, 1:]).sum(axis=1) <= 1
         errors[rows] = np.where(estimable, block.matrix.dense[-1, rows] - product[:, 0], np.nan)
-    return _error_totals(errors, block)
+    totals = _error_totals(errors, block)
+    totals[-1] -= np.count_nonzero(~np.isin(fold, list(trained)))  # the first stretch of a time
+    return totals
+
+
+def new_errors(
+    rows: TrainingRows, phi: Floats, probes: Floats | None, is_penalised: bool
+) -> Floats:
+    """For new rows: the totals of `held_out_errors`, their count, Σw·y and Σw·y².
+
+    Under a penalty a new level adds 0, unless it is absorbed.
+    """
+    design = rows.layout.design
+    first = len(design.categorical) - design.absorbed if is_penalised else 0
+    return rows.reduce(partial(_new_errors, phi, probes, first), add_arrays)
+
+
+def _new_errors(
+    phi: Floats, probes: Floats | None, first_needed: int, block: EncodedBlock, x: CodedMatrix
+) -> Floats:
+    errors, target = x.residuals(phi), x.matrix.dense[-1]
+    for columns in x.level_columns[first_needed:]:
+        errors[columns == UNSEEN] = np.nan
+    if probes is not None:
+        errors[x.squared_lengths(probes) > 1] = np.nan
+    weighted = np.where(np.isnan(errors), 0, x.matrix.weight * target)
+    return np.append(_error_totals(errors, block), [len(errors), weighted.sum(), weighted @ target])
 
 
 def _error_totals(errors: Floats, block: EncodedBlock) -> Floats:

@@ -1,16 +1,15 @@
 """Repeatable pseudo-random choices: each row's fold, and a fingerprint of the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
-from linfit.arrays import Hashes, Ints
+from linfit.arrays import Floats, Hashes, Ints
 from linfit.data.rows import Rows
 from linfit.data.texts import hashed, scramble
 from linfit.design.encoding import EncodedBlock
+from linfit.design.split import marks, value_keys
 
 KEPT_KEYS = 1_000_000  # of the first rows: 8 MB
 _FAIR_VARIETY = 10_000  # equally common rows, among which a hash makes folds even to a few percent
@@ -28,47 +27,61 @@ def fold_of(numbers: Ints, folds: int) -> Ints:
     return (numbers + random_keys(numbers // folds)) % folds
 
 
-def value_keys(block: EncodedBlock) -> Hashes:
-    """Hashes each row.
-
-    Only a value's leading bits count, since the last bits of a filled mean depend on the rows'
-    order.
-    """
-    bits = (block.rows.values + 0.0).view(np.uint64) >> np.uint64(28)
-    # Each column is marked by its name and not by its place, so that their order cannot matter.
-    keys = np.einsum("j,jm->m", _marks(tuple(block.rows.index)), bits)
-    for mark, name in zip(_marks(tuple(block.categories)), block.categories):
-        keys += scramble(hashed(block.rows.labels[name]) + mark)
-    return scramble(keys)
+def keys_of(block: EncodedBlock) -> Hashes:
+    return value_keys(block.rows, block.categories)
 
 
-@cache
-def _marks(names: tuple[str, ...]) -> Hashes:
-    return hashed(pa.array(names, pa.string()))
+def are_varied(keys: Hashes) -> bool:
+    """Whether a hash can share out rows like these evenly."""
+    copies = np.unique(keys, return_counts=True)[1]
+    return bool(len(keys) ** 2 > _FAIR_VARIETY * np.square(copies).sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Dealing:
     """How rows are dealt to folds: by position, unless the folds are to choose a setting.
 
-    Those go by each row's values, so that the order of the rows cannot change the model.
+    Those go by each row's values, so that the order of the rows cannot change the model. With a
+    time, the folds are its successive stretches.
     """
 
     folds: int = 1
     by_value: bool = False
-    assigned: Ints | None = None  # each row's fold, by its number
+    ranks: Ints | None = None  # of each row's hash, by the row's number
+    first_fold: int = 0  # that of the lowest rank
+    time: str | None = None
+    cuts: Floats | None = None  # the time at which each fold after the first begins
+    shares: Sequence[float] = (1.0,)  # of each fold, in nested samples for a learning curve
+
+    @property
+    def cells(self) -> int:
+        """How many sums are kept: for each fold, one for what each sample adds to the last."""
+        return self.folds * len(self.shares)
 
     @property
     def needs_numbers(self) -> bool:
-        return self.folds > 1 and not self.by_value
+        return self.cells > 1 and not (self.by_value or self.time)
 
     def of(self, block: EncodedBlock, keys: Hashes | None = None) -> Ints:
+        """Each row's fold."""
+        if self.time and self.cuts is not None:
+            return self.cuts.searchsorted(block.rows[self.time], "right")
         if self.by_value:
-            keys = value_keys(block) if keys is None else keys
+            keys = keys_of(block) if keys is None else keys
             return (keys % np.uint64(self.folds)).astype(np.intp)
-        if self.assigned is None:
+        if self.ranks is None:
             return fold_of(block.numbers, self.folds)
-        return self.assigned[block.numbers]
+        return (self.ranks[block.numbers] + self.first_fold) % self.folds
+
+    def cell_of(self, block: EncodedBlock, keys: Hashes) -> Ints:
+        if len(self.shares) == 1:
+            return self.of(block, keys)
+        if self.ranks is not None:
+            draws = self.ranks[block.numbers] / len(self.ranks)
+        else:
+            draws = keys / 2.0**64 if self.by_value else random_keys(block.numbers) / 2.0**62
+        sample = np.searchsorted(self.shares[:-1], draws, "right")
+        return self.of(block, keys) * len(self.shares) + sample
 
     def settled(self, folds: int, keys: Hashes, rows: int) -> Dealing:
         """A dealing that is fair to rows with these keys. Returns self if it is one already.
@@ -76,16 +89,16 @@ class Dealing:
         A hash puts all copies of a row in one fold, and few rows in uneven ones. Rows are then
         dealt in the order of their keys, which spreads copies and is still free of the file's.
         """
-        if not (self.by_value and rows):
-            return self if self.folds == folds else Dealing(folds, self.by_value)
-        copies = np.unique(keys, return_counts=True)[1]
-        if len(keys) ** 2 > _FAIR_VARIETY * np.square(copies).sum() and folds < _FAIR_VARIETY / 100:
-            return self if self.folds == folds else Dealing(folds, by_value=True)
+        if self.time:
+            return self
+        if not (self.by_value and rows) or (are_varied(keys) and folds < _FAIR_VARIETY / 100):
+            return self if self.folds == folds else replace(self, folds=folds)
         if len(keys) < rows:
-            return Dealing(folds)
-        assigned = np.empty(rows, np.int32)
-        assigned[np.argsort(keys)] = (np.arange(rows) + int(keys.sum() % np.uint64(folds))) % folds
-        return Dealing(folds, assigned=assigned)
+            return Dealing(folds, shares=self.shares)
+        ranks = np.empty(rows, np.int32)
+        ranks[np.argsort(keys)] = np.arange(rows)
+        first = int(keys.sum() % np.uint64(folds))
+        return Dealing(folds, ranks=ranks, first_fold=first, shares=self.shares)
 
 
 def checksums(rows: Rows, response: Sequence[str]) -> Hashes:
@@ -116,8 +129,8 @@ class Digest:
         """`sums` are the rows' checksums."""
         keys = _response_keys(rows, response) if labelled else np.zeros(0, np.uint64)
         labels = np.array([hashed(rows.labels[name]) @ keys for name in labelled], np.uint64)
-        marks = _marks((*rows.index, "", *labelled)) | np.uint64(1)
-        return Digest(len(rows), int(marks @ np.append(sums, labels)))
+        factors = marks((*rows.index, "", *labelled)) | np.uint64(1)
+        return Digest(len(rows), int(factors @ np.append(sums, labels)))
 
     def __add__(self, other: Digest) -> Digest:
         return Digest(self.rows + other.rows, (self.value + other.value) % 2**64)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
@@ -100,59 +100,15 @@ def _clusters(labels: Texts, na: Sequence[str]) -> Texts:
     return pc.if_else(is_missing, "", labels) if is_missing.any() else labels
 
 
-def row_counts(rows: TrainingRows, crossings: Sequence[Sequence[str]]) -> CrossProducts:
-    """Unweighted counts, by the levels of each crossing of columns, and of each pair of those."""
-    job = partial(_counted, crossings, rows.spec.absorbed_columns, rows.spec.na)
+def row_counts(rows: TrainingRows, clusters: Sequence[str]) -> CrossProducts:
+    """Unweighted counts: by each absorbed term, each of these columns, and each pair of them."""
+    job = partial(_counted, rows.spec.design.absorbed, clusters, rows.spec.na)
     return rows.reduce(job, merge, CrossProducts.sizes)
 
 
 def _counted(
-    crossings: Sequence[Sequence[str]],
-    absorbed: Sequence[str],
-    na: Sequence[str],
-    block: EncodedBlock,
-    _: CodedMatrix,
+    absorbed: int, clusters: Sequence[str], na: Sequence[str], block: EncodedBlock, _: CodedMatrix
 ) -> CrossProducts:
-    def labels(name: str) -> Texts:
-        own = block.rows.labels[name]
-        return own if name in absorbed else _clusters(own, na)
-
-    categoricals = [LevelColumn(join_labels(list(map(labels, own))), None) for own in crossings]
-    return cross_products(ModelMatrix(block.matrix.dense[:1], categoricals), exact=False)
-
-
-@dataclass(frozen=True)
-class Lagged:
-    """The Newey–West meat of a run of rows, with its first and last scores for joining it to its
-    neighbours.
-    """
-
-    meat: Floats
-    head: Floats
-    tail: Floats
-
-
-def lagged_meat(rows: TrainingRows, scores: Scores, lags: int) -> Floats:
-    job, join = partial(_lagged, scores, lags), partial(reduce, partial(_join, lags))
-    total: Lagged = rows.reduce(job, join)
-    return total.meat
-
-
-def _lagged(scores: Scores, lags: int, _: EncodedBlock, x: CodedMatrix) -> Lagged:
-    matrix, errors = scores.of(x)
-    own = (matrix.dense * (matrix.weight * errors)).T
-    return Lagged(_bartlett(own, lags), own[:lags].copy(), own[max(len(own) - lags, 0) :].copy())
-
-
-def _bartlett(scores: Floats, lags: int) -> Floats:
-    """Σ(1 − |t − u|/(L + 1))·sₜsᵤᵀ: two rows share that part of all windows of L + 1 rows."""
-    running = np.cumsum(np.pad(scores, ((lags + 1, lags), (0, 0))), axis=0)
-    windows = running[lags + 1 :] - running[: -lags - 1]
-    return np.asarray(windows.T @ windows / (lags + 1))
-
-
-def _join(lags: int, a: Lagged, b: Lagged) -> Lagged:
-    seam = _bartlett(np.vstack([a.tail, b.head]), lags)
-    meat = a.meat + b.meat + seam - _bartlett(a.tail, lags) - _bartlett(b.head, lags)
-    tail = np.vstack([a.tail, b.tail])
-    return Lagged(meat, np.vstack([a.head, b.head])[:lags], tail[max(len(tail) - lags, 0) :])
+    others = [LevelColumn(_clusters(block.rows.labels[name], na), None) for name in clusters]
+    matrix = ModelMatrix(block.matrix.dense[:1], [*block.matrix.categorical[-absorbed:], *others])
+    return cross_products(matrix, exact=False)

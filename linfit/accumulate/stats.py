@@ -3,14 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from linfit.accumulate.column_stats import ColumnStats, Peaks
 from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Runner
-from linfit.accumulate.sampling import KEPT_KEYS, Dealing, Digest, checksums, value_keys
+from linfit.accumulate.sampling import KEPT_KEYS, Dealing, Digest, checksums, keys_of
 from linfit.arrays import Hashes
 from linfit.data.rows import Rows
 from linfit.design.centring import Shifts
@@ -30,6 +30,14 @@ class Accumulation:
 
 
 @dataclass(frozen=True)
+class Outside:
+    """Another table, on which to validate."""
+
+    runner: Runner
+    stats: SufficientStats
+
+
+@dataclass(frozen=True)
 class SufficientStats:
     """The sums of one table.
 
@@ -38,12 +46,13 @@ class SufficientStats:
 
     spec: ModelSpec  # its design has the centres by which the columns were shifted
     how: Accumulation
-    folds: tuple[CrossProducts, ...]
+    folds: tuple[CrossProducts, ...]  # one for each of the dealing's cells
     columns: ColumnStats
     peaks: Peaks
     checksums: Hashes
     keys: Hashes  # of the rows' values, if folds go by those
     seconds: float = 0.0  # spent on the products, summed over threads
+    outside: Outside | None = None
 
     @staticmethod
     def of(block: EncodedBlock, spec: ModelSpec, how: Accumulation) -> SufficientStats:
@@ -53,15 +62,17 @@ class SufficientStats:
             flags += 0 if block.gaps.filled is None else block.gaps.filled[how.flagged]
             matrix = replace(matrix, dense=np.vstack([matrix.dense, flags]))
         matrices = [matrix]
-        keys = value_keys(block) if how.dealing.by_value else np.zeros(0, np.uint64)
-        if (count := how.dealing.folds) > 1:
-            fold = how.dealing.of(block, keys)
-            order = np.argsort(fold.astype(np.min_scalar_type(count)), kind="stable")
-            ends = np.cumsum(np.bincount(fold, minlength=count))
+        keys = keys_of(block) if how.dealing.by_value else np.zeros(0, np.uint64)
+        if (count := how.dealing.cells) > 1:
+            cell = how.dealing.cell_of(block, keys)
+            order = np.argsort(cell.astype(np.min_scalar_type(count)), kind="stable")
+            ends = np.cumsum(np.bincount(cell, minlength=count))
             matrices = [matrix.take(members) for members in np.split(order, ends[:-1])]
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # overflow is reported once, from the total
-            folds = tuple(cross_products(x, how.exact, how.hold_rows) for x in matrices)
+            products = partial(cross_products, exact=how.exact, hold_rows=how.hold_rows)
+            nothing = cache(lambda: products(matrix.take(np.arange(0))))
+            folds = tuple(products(x) if len(x) else nothing() for x in matrices)
         seconds = time.perf_counter() - start
         columns = ColumnStats.of(block.rows, block.gaps)
         sums = checksums(block.rows, spec.design.response_columns)
@@ -100,6 +111,14 @@ class SufficientStats:
     def total(self) -> CrossProducts:
         return merge(self.folds) if len(self.folds) > 1 else self.folds[0]
 
+    def sample(self, number: int = -1) -> list[CrossProducts]:
+        """Each fold's sums over one of the dealing's nested samples. The last is all its rows."""
+        size = len(self.how.dealing.shares)
+        runs = (
+            self.folds[start:][: number % size + 1] for start in range(0, len(self.folds), size)
+        )
+        return [merge(run) if run[1:] else run[0] for run in runs]
+
     def sizes(self) -> tuple[int, int]:
         dense, sparse = zip(*(fold.sizes() for fold in self.folds), self.columns.findings.sizes())
         return sum(dense), sum(sparse)
@@ -107,7 +126,7 @@ class SufficientStats:
 
 def accumulate(runner: Runner, spec: ModelSpec, how: Accumulation) -> SufficientStats:
     encoder = BlockEncoder(spec)
-    is_numbered = how.dealing.needs_numbers or spec.row_feature
+    is_numbered = how.dealing.needs_numbers or spec.needs_numbers
     count = encoder.usable if is_numbered else None
     job = partial(_block_stats, encoder, spec, how)
     return runner.run(

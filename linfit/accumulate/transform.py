@@ -70,7 +70,12 @@ def recast(stats: SufficientStats, spec: ModelSpec) -> SufficientStats:
         columns=_with_columns(stats, spec, numbers),
         peaks=_moved_peaks(stats.peaks, columns, terms),
         checksums=stats.checksums[[*numbers, -1]],
+        outside=stats.outside and replace(stats.outside, stats=_alike(stats.outside.stats, new)),
     )
+
+
+def _alike(stats: SufficientStats, design: Design) -> SufficientStats:
+    return recast(stats, replace(stats.spec, design=design))
 
 
 def _dense_terms(design: Design) -> list[Term]:

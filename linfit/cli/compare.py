@@ -17,6 +17,7 @@ lazy from linfit.data.source import Source
 lazy from linfit.model.file import holds_model
 lazy from linfit.report.compare import comparison_document, sweep_document
 lazy from linfit.report.descent_charts import comparison_charts, sweep_charts
+lazy from linfit.report.fit_charts import settings_charts
 lazy from linfit.report.groups import groups_document
 lazy from linfit.report.models import models_document
 
@@ -27,9 +28,11 @@ EXAMPLES = (
 )
 
 
-@shared.takes(shared.MODEL, shared.COMPARING, shared.READING, shared.OUTPUT, shared.PLOTS)
+@shared.takes(
+    shared.MODEL, shared.SETTINGS, shared.COMPARING, shared.READING, shared.OUTPUT, shared.PLOTS
+)
 def compare(files: Files = None, **options: Any) -> None:
-    """Put the normal equation and gradient descent side by side, or saved models.
+    """Put the normal equation and gradient descent side by side, or penalties, or saved models.
 
     With no data, time both on generated data, to show where descent overtakes on this machine.
     """
@@ -60,8 +63,11 @@ def compare(files: Files = None, **options: Any) -> None:
         notices = _saved(inputs, format)
     else:
         with showing_progress():
-            result = api.compare(inputs, plot=plotting.wanted, **options)
-        plotting.show(comparison_document(result), format, lambda: comparison_charts(result))
+            result: Any = api.compare(inputs, plot=plotting.wanted, **options)
+        if isinstance(result, api.Comparison):
+            plotting.show(comparison_document(result), format, lambda: comparison_charts(result))
+        else:
+            plotting.show(models_document(result), format, lambda: settings_charts(result))
         notices = result.notices
     if strict:
         enforce(notices)

@@ -47,16 +47,17 @@ def fit(files: Files = None, **options: Any) -> None:
     plotting = Plotting(options.pop("plot", False), options.pop("save_plot", None))
     plotting.check(inputs, format)
     require(
-        format != "csv" or len(options.keys() & {"anova", "test", "means", "outliers"}) < 2,
-        "CSV holds one table. Give one of --anova, --test, --means and --outliers, or use --format "
-        "json for all.",
+        format != "csv"
+        or len(options.keys() & {"anova", "test", "means", "learning_curve", "outliers"}) < 2,
+        "CSV holds one table. Give one of --anova, --test, --means, --learning-curve and "
+        "--outliers, or use --format json for all.",
     )
     if output:
         require(output != plotting.path, "-o and --save-plot need different files.")
         require(str(output) != "-", "To print the model, use --format json instead of -o -.")
         options["keep_sums"] = shared.format_for(output) == "sums"
         is_update = options["keep_sums"] and output.is_file() and holds_sums(Source.of(output))
-        check_output(output, [] if is_update else inputs)
+        check_output(output, [str(options.get("cv")), *([] if is_update else inputs)])
         shared.check_extension(output, "sums" if options["keep_sums"] else "json")
 
     load_libraries()

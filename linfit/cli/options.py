@@ -70,7 +70,7 @@ class Option:
 type Group = Mapping[str, Option]
 
 
-def _group(panel: str, **options: Option) -> Group:
+def _group(panel: str, /, **options: Option) -> dict[str, Option]:
     return {name: replace(option, panel=panel) for name, option in options.items()}
 
 
@@ -145,22 +145,32 @@ MODEL = _group(
     ),
     drop=Option("--drop A,B", "Columns to leave out.", repeats=True),
     categorical=Option("--categorical A,B", "Columns to treat as categories.", repeats=True),
-    degree=Option("--degree N", "Fit powers 1 to N of each numeric feature, or auto.", int),
     formula=Option("--formula TEXT", "R notation, as in 'log(price) ~ size + city * age'."),
     baseline=Option(
         "--baseline COL=LEVEL", "A category's reference level. Repeatable.", repeats=True
     ),
     no_intercept=Option("--no-intercept", "Fit through the origin."),
     weights=Option("--weights COL", "A column of weights, or arithmetic such as 1/sd^2."),
-    ridge=Option("--ridge NUMBER", "The ridge penalty, or auto to cross-validate it.", float),
+    time=Option("--time COL", "The column that orders the rows, for lag() and diff()."),
+    panel=Option("--panel A,B", "With --time: the columns that name each series.", repeats=True),
     standardize=Option("--standardize", "Penalise at unit variance, or show θ per SD."),
     missing=Option(
         "--missing HOW", "For missing values: auto (default), drop, mean or error.", choices=Missing
     ),
 )
+_SETTINGS = {
+    "degree": Option("--degree N", "Fit powers 1 to N of each numeric feature, or auto.", int),
+    "ridge": Option("--ridge NUMBER", "The ridge penalty, or auto to cross-validate it.", float),
+    "lasso": Option("--lasso NUMBER", "The lasso penalty, which drops features; or auto.", float),
+}
+_CV = Option("--cv K", "Cross-validate with K folds, or validate on a file.", int)
+SETTINGS = _group(
+    "Comparing settings (each is repeatable)",
+    **{name: replace(option, repeats=True) for name, option in _SETTINGS.items()},
+) | _group("Choosing the model", cv=_CV)
 FIT_MODEL = _group(
     "Choosing the model",
-    lasso=Option("--lasso NUMBER", "The lasso penalty, which drops features; or auto.", float),
+    **_SETTINGS,
     by=Option("--by A,B", "Fit each group of rows on its own.", repeats=True),
     absorb=Option(
         "--absorb A,B", "Fixed effects: categories to fit, but not to list.", repeats=True
@@ -179,12 +189,17 @@ SOLVING = _group(
         "--method NAME", "auto (default), normal (equation) or gd (descent).", choices=Method
     ),
     alpha=Option("--alpha RATE", "Use textbook descent at this learning rate.", float),
+    batch_size=Option("--batch-size B", "With --alpha: mini-batches of B rows.", int),
+    pinv=Option("--pinv", "If XᵀX is singular, the pseudo-inverse's θ."),
     **_DESCENT,
 )
 COMPARING = _group(
     "Solving",
     alpha=Option(
         "--alpha RATE", "Add textbook descent at this rate. Repeatable.", float, repeats=True
+    ),
+    batch_size=Option(
+        "--batch-size B", "With --alpha: mini-batches. Repeatable.", int, repeats=True
     ),
     sweep=Option("--sweep", "Time both methods on generated data of growing width."),
     **_DESCENT,
@@ -199,7 +214,9 @@ JUDGING = _group(
         "--cluster A,B", "Cluster the standard errors by one column or two.", repeats=True
     ),
     level=Option("--level P", "The coverage of θ's limits. Default: 0.95.", float),
-    cv=Option("--cv K", "Cross-validate with K folds.", int),
+    cv=_CV,
+    holdout=Option("--holdout SHARE", "Fit without this share of the rows, and score it.", float),
+    learning_curve=Option("--learning-curve", "The errors of fits to ever more of the rows."),
     anova=Option("--anova", "Test each term as a whole."),
     test=Option("--test TEXT", "Test a restriction, such as 'a = 2*b'. Repeatable.", repeats=True),
     means=Option("--means COL", "Each level's adjusted mean, and every pair's difference."),

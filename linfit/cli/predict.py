@@ -104,7 +104,9 @@ def _without_lines() -> Iterator[None]:
 
 def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
     """The values of --at as a file of one row, so that they are read like any others."""
-    known = [column.name for column in model.recipe.inputs] + getattr(model, "by", [])
+    known = list(
+        dict.fromkeys([*(own.name for own in model.recipe.inputs), *getattr(model, "by", [])])
+    )
     names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
     require_unicode("at", pairs)
     marks = {c.name: c.decimal or "." for c in model.recipe.inputs if c.kind == "number"}

@@ -13,7 +13,7 @@ from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
 from linfit.diagnostics.convergence import why_diverged, why_not_converged
 from linfit.diagnostics.data import reading_notices
-from linfit.fitting.fit import describe, solve_precisely
+from linfit.fitting.fit import describe, solve_precisely, with_rows
 from linfit.fitting.landscape import journey_of, landscape_of
 from linfit.fitting.plan import Method, Plan
 from linfit.fitting.regression import Regression
@@ -34,6 +34,7 @@ _CLEAR_LEAD, _CLEAR_SECONDS = 1.5, 0.05  # a smaller lead could be noise, and no
 class Run:
     method: Method
     alpha: float | None = None
+    batch_size: int | None = None
     status: Status | Literal["skipped"]
     layout: ColumnLayout = field(repr=False)
     coefficients: Floats | None = field(default=None, repr=False)  # θ
@@ -108,6 +109,7 @@ def compare(
         start, route = clock.solving, plan.descent(layout, rule)
         route = replace(route, screens=()) if exact else route
         if exact and route.full:  # they share the factorisation
+            route = with_rows(route, regression, runner)
             solved = replace(exact, route=route, solution=route.solver.solve(exact.problem))
         else:
             solved = solve_precisely(regression, route, penalty, runner)
@@ -131,6 +133,7 @@ def _run(solved: Solved, rule: SolverOptions, seconds: float, exact: Solved | No
     run = Run(
         method=solved.route.method,
         alpha=trace.alpha if trace else None,
+        batch_size=rule.batch_size,
         status=solution.status,
         seconds=seconds,
         layout=solved.regression.layout,

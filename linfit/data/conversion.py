@@ -46,9 +46,8 @@ class Converter:
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self.selection, self.na, self.file = selection, na, file
-        tested = [condition.selection for condition in selection.conditions]
-        self.numbers = list(dict.fromkeys(n for own in (selection, *tested) for n in own.numbers))
-        labels = (name for own in (selection, *tested) for name in own.labels)
+        self.numbers = list(dict.fromkeys(n for own in selection.parts for n in own.numbers))
+        labels = (name for own in selection.parts for name in own.labels)
         self.texts = list(dict.fromkeys([*labels, *selection.watched]))
         marks = Counter(self.column(name).decimal for name in self.numbers)
         self.decimal = max(marks, key=marks.__getitem__, default=".")  # the commonest
@@ -63,7 +62,8 @@ class Converter:
 
     def rows(self, cells: Cells) -> Rows:
         selection, matched, excluded, every = self.selection, None, 0, cells
-        met = LevelsMet()
+        met, source = LevelsMet(), selection.derived
+        derived = source.columns(self._rows(cells, source.selection)) if source else {}
         if selection.where:
             tested = self._rows(cells, selection.where.selection)
             matched, met = (
@@ -71,7 +71,8 @@ class Converter:
                 LevelsMet.of(tested.labels, selection.where.levels),
             )
             cells, excluded = cells.take(np.flatnonzero(matched)), int((~matched).sum())
-        rows = self._rows(cells, selection)
+            derived = {name: values[matched] for name, values in derived.items()}
+        rows = self._rows(cells, selection, derived)
         # Whether a column counts the rows does not depend on which of them are fitted.
         evidence = dict(
             self._evidence(name, every if may_count_rows(name) else cells, rows)
@@ -110,14 +111,15 @@ class Converter:
             values = pc.utf8_trim_whitespace(cells.texts[name].fill_null(""))
         return (None if is_text else self.file, name), Evidence.of(values, self.na, not is_text)
 
-    def _rows(self, cells: Cells, selection: Selection) -> Rows:
+    def _rows(
+        self, cells: Cells, selection: Selection, derived: Mapping[str, Floats] = frozendict()
+    ) -> Rows:
         names, values = selection.numbers, cells.parsed
         if list(cells.names) != list(names):
-            at = {name: j for j, name in enumerate(cells.names)}
+            known = {**dict(zip(cells.names, cells.parsed)), **derived}
             values = np.empty((len(names), cells.parsed.shape[1]))
             for j, name in enumerate(names):
-                is_parsed = name in at
-                values[j] = cells.parsed[at[name]] if is_parsed else self._numbers(name, cells)
+                values[j] = known[name] if name in known else self._numbers(name, cells)
         if (infinite := np.isinf(values)).any():
             row, j = np.argwhere(infinite.T)[0].tolist()
             raise DataError(
@@ -125,8 +127,10 @@ class Converter:
                 "large to hold. Correct it, or leave the cell empty."
             )
         if self.na and names:
-            for codes in np.array([self._codes[self.column(name).decimal] for name in names]).T:
-                values = np.where(values == codes[:, None], np.nan, values)
+            values = values.copy()
+            for name, own in zip(names, values):
+                if name not in derived:
+                    own[np.isin(own, self._codes[self.column(name).decimal])] = np.nan
         labels = {n: as_levels(cells.texts[n], self.selection.spelling) for n in selection.labels}
         return Rows(selection.index, values, labels, cells.origin, na=self.na)
 

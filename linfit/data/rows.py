@@ -28,6 +28,7 @@ class Selection:
     counter: str | None = None  # a numeric column to test for counting the rows
     needs_same_columns: bool = False  # in every file, since the first file's were taken by default
     is_digested: bool = False  # whether each input gets a digest, by which to know it again
+    derived: Derived | None = None  # gives those of the numbers that the input lacks
     spelling: int = SPELLING  # the version of the rules by which levels are spelt
 
     @cached_property
@@ -35,13 +36,28 @@ class Selection:
         return {name: j for j, name in enumerate(self.numbers)}
 
     @property
-    def conditions(self) -> list[Condition]:
-        return [condition for condition in (self.where, self.like) if condition]
+    def parts(self) -> list[Selection]:
+        """What it takes of the input: its own columns, then those that it tests or derives from."""
+        derived = self.derived.names if self.derived else ()
+        own = Selection([name for name in self.numbers if name not in derived], self.labels)
+        return [own, *(part.selection for part in (self.where, self.like, self.derived) if part)]
 
     @property
     def columns(self) -> list[str]:
-        tested = (name for condition in self.conditions for name in condition.selection.columns)
-        return list(dict.fromkeys([*self.numbers, *self.labels, *self.watched, *tested]))
+        own, *others = ([*part.numbers, *part.labels] for part in self.parts)
+        return list(dict.fromkeys([*own, *self.watched, *(n for part in others for n in part)]))
+
+
+class Derived(Protocol):
+    """Numeric columns that are computed from all of a block's rows, before any is left out."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    @property
+    def selection(self) -> Selection: ...
+
+    def columns(self, rows: Rows) -> Mapping[str, Floats]: ...
 
 
 class Condition(Protocol):

@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Texts
 from linfit.data.rows import Rows
+from linfit.data.zones import column_behind
+from linfit.design.calendar import PARTS
 from linfit.design.labels import is_missing_label
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -26,6 +28,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sin": np.sin,
     "cos": np.cos,
     "not": np.logical_not,
+    **PARTS,
 }
 _LOGIC, _COMPARING, _ADDING, POWER = 1, 2, 3, 5
 OPERATORS: dict[str, tuple[Callable[..., Any], int]] = {  # with how tightly each binds
@@ -164,7 +167,7 @@ def is_condition(expression: Expression) -> bool:
 def describe(expression: Expression, binding: int = 0) -> str:
     """Writes it as a person would, in brackets if it binds less tightly than `binding`."""
     if isinstance(expression, str):
-        return expression
+        return column_behind(expression)
     if isinstance(expression, Among):
         levels = ", ".join(f'"{level}"' for level in expression.levels)
         test = f" in ({levels})" if len(expression.levels) > 1 else f"=={levels}"

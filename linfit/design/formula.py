@@ -12,6 +12,8 @@ lazy from formulaic.parser import DefaultFormulaParser
 
 from linfit.data import dates
 from linfit.data.columns import Column, Names
+from linfit.data.zones import wall_clock_name
+from linfit.design.calendar import PARTS
 from linfit.design.comparisons import (
     QUOTED_DATE,
     Comparer,
@@ -21,7 +23,8 @@ from linfit.design.comparisons import (
     among_numbers,
     joined,
 )
-from linfit.design.expressions import FUNCTIONS, Call, Expression, columns_in
+from linfit.design.expressions import FUNCTIONS, Call, Expression, columns_in, tests_in
+from linfit.design.lags import MOST_STEPS, Lag
 from linfit.design.skeleton import (
     MOST_TERMS,
     has_bare_arithmetic,
@@ -62,7 +65,8 @@ _MOST_CHARACTERS, _MOST_COMPARISONS, _DEEPEST = 2_000_000, 1000, 50
 _QUOTED_CHARACTERS = 200  # of an expression, in a message about it
 _BARE_DATE = r"\b(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{4})\b|\b\d{4}-0\d\b"
 _MIRRORED = str.maketrans("<>", "><")
-_ALLOWED = f"C, factor, I, {', '.join(name for name in FUNCTIONS if name != 'not')}"
+_LAGS = "lag", "diff"
+_ALLOWED = f"C, factor, I, lag, diff, {', '.join(name for name in FUNCTIONS if name != 'not')}"
 
 
 class Formula:
@@ -72,8 +76,15 @@ class Formula:
     """
 
     def __init__(
-        self, flag: str, text: str, names: Names, is_category: Callable[[Column], bool]
+        self,
+        flag: str,
+        text: str,
+        names: Names,
+        is_category: Callable[[Column], bool],
+        lags: dict[str, Lag] | None = None,
     ) -> None:
+        """Any lags are added to `lags`, and stand in expressions as columns of those names."""
+        self._lags = lags
         self._flag, self._text, self._names, self._is_category = flag, text, names, is_category
         self._columns: dict[str, Column] = {}
         self._aliases: dict[str, str] = {}
@@ -89,7 +100,7 @@ class Formula:
                 raise self._error(f"{token[0]} is not allowed; put odd names in `backticks`")
             if token["function"] == "poly":
                 raise self._error("for powers use --degree N in its place, or write x + I(x^2)")
-            if token["function"] not in (None, *_CATEGORY, "I", *FUNCTIONS):
+            if token["function"] not in (None, *_CATEGORY, "I", *_LAGS, *FUNCTIONS):
                 raise self._error(f"the functions are {_ALLOWED}, and not {token['function']}")
         self._sides = "".join(map(self._swap, tokens)).split("~")
         bare = re.search(_BARE_DATE, re.sub(r"\"[^\"]*\"|'[^']*'|`[^`]*`", "", text))
@@ -196,6 +207,10 @@ class Formula:
         match node:
             case ast.Call(ast.Name("C"), [ast.Name(alias)]):
                 return Variable(self._columns[alias].name, categorical=True)
+            case ast.Call(ast.Name("C"), [ast.Call(ast.Name(part)) as call]) | (
+                ast.Call(ast.Name(part)) as call
+            ) if part in PARTS:
+                return Variable(self._expression(call), categorical=True)
             case ast.Name(alias) if alias in self._columns:
                 column = self._columns[alias]
                 return Variable(column.name, categorical=self._is_category(column))
@@ -235,6 +250,10 @@ class Formula:
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
                 operands = self._expression(left), self._expression(right)
                 return Call(_OPERATORS[type(operator)], operands)
+            case ast.Call(ast.Name(part), [argument]) if part in PARTS:
+                return Call(part, (self._date(part, argument),))
+            case ast.Call(ast.Name("lag" | "diff" as function), [argument, *steps]):
+                return self._lag(function, self._expression(argument), steps)
             case ast.Call(ast.Name(function), [argument]) if function in FUNCTIONS:
                 return Call(function, (self._expression(argument),))
             case ast.UnaryOp(ast.Not(), operand):
@@ -247,6 +266,28 @@ class Formula:
         raise self._error(
             f"only arithmetic, comparisons and {_ALLOWED} of one argument are understood"
         )
+
+    def _date(self, part: str, node: ast.expr) -> str:
+        if (column := self._column(node)) is None:
+            raise self._error(f"{part}() takes a column of dates")
+        if column.kind != "date":
+            problem = f"{part}() takes dates, and {column.name} has none. See --date-format"
+            raise Misread(str(self._error(problem)), column.name)
+        return wall_clock_name(column.name) if column.zone else column.name
+
+    def _lag(self, function: str, source: Expression, given: list[ast.expr]) -> str:
+        if self._lags is None:
+            fix = "Add --time COL" if self._flag == "--formula" else "It belongs in --formula"
+            raise self._error(f"{function}() needs the column that orders the rows. {fix}")
+        steps = list(map(self._literal, given)) or [1]
+        if steps[1:] or type(steps[0]) is not int or not 1 <= steps[0] <= MOST_STEPS:
+            raise self._error(f"{function}(x, N) takes a whole N from 1 to {MOST_STEPS:,}")
+        if any(tests_in(source)) or not any(columns_in(source)):
+            raise self._error(f"{function}() takes a column of numbers, or arithmetic on such")
+        lag = Lag(source, steps[0], function == "diff")
+        name = lag.name + " (2)" * bool(self._names.get(lag.name))
+        self._lags[name] = lag
+        return name
 
     def _literal(self, node: ast.expr) -> Literal | None:
         match node:

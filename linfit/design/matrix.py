@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Texts
 from linfit.data.rows import Rows
+from linfit.design.calendar import part_levels
 from linfit.design.centring import is_linear
-from linfit.design.expressions import Expression, columns_in, describe, evaluate
-from linfit.design.terms import Design, Term, categories, numeric_part
+from linfit.design.expressions import Call, Expression, columns_in, describe, evaluate
+from linfit.design.terms import Design, Term, numeric_part
 from linfit.errors import DataError
 
 JOINT = "\0"  # between the levels of crossed categories; no cell can hold it
@@ -75,7 +76,7 @@ class Encoder:
             values = numeric_product(self._terms[row], rows)
             dense[row] = 1.0 if values is None else values
         categoricals = [
-            LevelColumn(joint_labels(categories(term), rows), numeric_product(term, rows))
+            LevelColumn(levels_of(term, rows), numeric_product(term, rows))
             for term in self.design.categorical
         ]
         return ModelMatrix(dense, categoricals)
@@ -117,6 +118,19 @@ def _power(values: Floats, power: int) -> Floats:
         return values**power
     sizes = np.abs(values) ** power
     return np.copysign(sizes, values) if power % 2 else sizes
+
+
+def levels_of(term: Term, rows: Rows) -> Texts:
+    """Each row's level of a categorical term."""
+    return join_labels(
+        [
+            part_levels(v.source.function, evaluate(v.source, rows))
+            if isinstance(v.source, Call)
+            else rows.labels[v.name]
+            for v in term
+            if v.categorical
+        ]
+    )
 
 
 def joint_labels(columns: Sequence[str], rows: Rows) -> Texts:

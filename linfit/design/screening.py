@@ -19,6 +19,7 @@ class Gaps(NamedTuple):
     rows: Mask | None = None  # those that were dropped
     filled: Mask | None = None  # the cells, in the rows that are left
     weightless: int = 0  # rows of weight 0
+    held_out: int = 0
 
 
 class Screen:
@@ -28,10 +29,9 @@ class Screen:
         design, columns = spec.design, spec.number_columns
         self.design, self.policy, self.na = design, spec.missing, spec.na
         self.columns, self.labels = spec.gap_columns, spec.label_gaps
-        never_filled = set(design.response_columns)
-        is_required = [self.policy != "mean" or name in never_filled for name in columns]
+        self.fillable, self.lags = spec.fillable, spec.timing.lags if spec.timing else {}
+        is_required = [self.policy != "mean" or name not in self.fillable for name in columns]
         self.required = np.array([*is_required, *[True] * len(self.labels)])
-        self.fillable = set(columns) - never_filled
         self.fills = np.array([design.fills.get(name, np.nan) for name in columns])
 
     def apply(self, rows: Rows) -> tuple[Rows, Gaps]:
@@ -67,8 +67,10 @@ class Screen:
         )
 
     def _refuse(self, gaps: Mask, rows: Rows) -> None:
-        if self.policy == "error":
-            row, column = np.argwhere(gaps.T)[0].tolist()
+        if self.policy != "error":
+            return
+        is_read = [name not in self.lags for name in self.columns]  # a series must start somewhere
+        for row, column in np.argwhere(gaps.T & is_read)[:1].tolist():
             raise DataError(
                 f"{rows.location(row)}, column {self.columns[column]}: the value is missing. "
                 "Fill it in, or use --missing drop"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,10 +10,14 @@ from linfit.data.columns import Column, Names, Schema, unique_names
 from linfit.data.dataset import Dataset
 from linfit.data.dates import is_clock
 from linfit.data.rows import Selection
+from linfit.data.zones import column_behind, wall_clock_name
+from linfit.design.calendar import PARTS
 from linfit.design.condition import parse_condition
 from linfit.design.expressions import Expression, columns_in
 from linfit.design.formula import Formula
-from linfit.design.terms import Design, Term, Variable, columns_of, term_name
+from linfit.design.lags import Lag, Timeline, Timing
+from linfit.design.split import Split
+from linfit.design.terms import Design, Term, Variable, categories, columns_of, term_name
 from linfit.errors import DataError, Misread, UsageError
 from linfit.notices import Notice, count, excerpt, listing, note, option
 from linfit.options import FitOptions, Missing, require
@@ -47,6 +51,25 @@ class ModelSpec:
     with_baselines: Sequence[Term] = ()  # interactions that give up the level in `baselines`
     instrumented: Sequence[Term] = ()  # the endogenous terms
     instruments: Sequence[Term] = ()  # terms that are summed, but are not in the model
+    timing: Timing | None = None
+    timeline: Timeline | None = None  # once the rows have been surveyed
+    split: Split | None = None  # if some rows are held out
+
+    def column(self, name: str) -> Column:
+        """The input's column behind some numbers, or a stand-in where linfit computes them."""
+        known = self.schema.by_name
+        return known.get(name) or known.get(column_behind(name)) or Column(name, "number")
+
+    @property
+    def needs_numbers(self) -> bool:
+        """Whether every pass must know each row's number."""
+        return bool(self.row_feature or (self.split and self.split.held is not None))
+
+    @cached_property
+    def fillable(self) -> set[str]:
+        """The columns in which a mean can stand for a missing number."""
+        timed = [self.timing.time, *self.timing.lags] if self.timing else []
+        return set(self.design.measured) - {*self.design.response_columns, *timed}
 
     def find_all(self, names: Sequence[str]) -> list[str]:
         """The columns that an option names."""
@@ -58,12 +81,16 @@ class ModelSpec:
 
     @property
     def absorbed_columns(self) -> list[str]:
-        return columns_of(variable for term in self.design.absorbed_terms for variable in term)
+        return columns_of(v for term in self.design.absorbed_terms for v in term if v.is_labelled)
 
     def without_instruments(self) -> ModelSpec:
         terms = tuple(term for term in self.design.terms if term not in self.instruments)
         design = replace(self.design, terms=terms)
-        needed = {*design.number_features, *design.response_columns}
+        needed = {
+            *design.number_features,
+            *design.response_columns,
+            self.timing and self.timing.time,
+        }
         numbers = [name for name in self.selection.numbers if name in needed]
         selection = replace(self.selection, numbers=numbers)
         return replace(self, design=design, selection=selection, instruments=())
@@ -123,9 +150,12 @@ class _Chooser:
         self.dropped = {column.name for column in self.names.find_all(options.drop)}
         self.categorical = {column.name for column in self.names.find_all(options.categorical)}
         self.effects = self.absorbed_terms()
-        self.absorbed = columns_of(variable for term in self.effects for variable in term)
+        self.absorbed = columns_of(v for term in self.effects for v in term if v.is_labelled)
+        self.time = self.names.find(options.time).name if options.time else None
+        self.panel = [column.name for column in self.names.find_all(options.panel)]
+        self.lags: dict[str, Lag] | None = {} if self.time else None
         self.by = [column.name for column in self.names.find_all(options.by)]
-        self.baselines = {self.names.find(n).name: level for n, level in options.baseline.items()}
+        self.baselines = {self.category(n).name: level for n, level in options.baseline.items()}
         self.clusters = [column.name for column in self.names.find_all(options.cluster)]
         self.categorical.update(self.baselines)
         self.dropped.update(self.by)
@@ -145,7 +175,9 @@ class _Chooser:
             target: Expression = self.target(weights)
             terms = self.listed_terms(target, weights)
         else:
-            formula = Formula("--formula", options.parts.main, self.names, self.is_named_category)
+            formula = Formula(
+                "--formula", options.parts.main, self.names, self.is_named_category, self.lags
+            )
             target, (instrumented, instruments) = formula.target(), self.instrumenting()
             others = columns_of(v for term in (*instrumented, *instruments) for v in term)
             defaults = self.defaults(target, weights, others) if formula.uses_defaults else []
@@ -162,14 +194,19 @@ class _Chooser:
             raise UsageError(f"{Variable(target).name} cannot be both the target and a feature.")
 
         design = Design(Variable(target), tuple(terms), weights, absorbed=len(effects))
-        numbers = list(dict.fromkeys([*design.number_features, *design.response_columns]))
-        numbers = [name for name in numbers if name != self.row_feature]
-        self.check(numbers, design.label_features)
-        self.judged.update(numbers)
+        numbers = [*design.number_features, *design.response_columns, *filter(None, [self.time])]
+        numbers = [name for name in dict.fromkeys(numbers) if name != self.row_feature]
+        timing = self.timing(numbers)
+        read = (
+            n for n in (*numbers, *(timing.sources if timing else ())) if n not in (self.lags or ())
+        )
+        own = list(dict.fromkeys(n if n in self.by_name else column_behind(n) for n in read))
+        self.check(own, design.label_features)
+        self.judged.update(own)
         clusters = self.clusters
         require(len(clusters) <= 2, "--cluster takes one column, or two for two-way clustering.")
-        labels = list(dict.fromkeys([*design.label_features, *clusters, *self.by]))
-        for name in self.baselines.keys() - set(design.label_features):
+        labels = list(dict.fromkeys([*design.label_features, *clusters, *self.by, *self.panel]))
+        for name in self.baselines.keys() - {n for term in terms for n in categories(term)}:
             raise UsageError(f"--baseline: {name} is not a category in the model.")
         where = parse_condition(options.where, self.schema.columns)
         return ModelSpec(
@@ -194,31 +231,57 @@ class _Chooser:
             notices=self.notices,
             instrumented=[term for term in instrumented if term in design.terms],
             instruments=[term for term in instruments if term not in effects],
+            timing=timing,
         )
+
+    def timing(self, numbers: list[str]) -> Timing | None:
+        """With only the lags that these numbers need."""
+        if self.time is None or self.lags is None:
+            return None
+        if self.by_name[self.time].kind == "text":
+            raise Misread(
+                f"--time takes dates or numbers, and {self.time} holds text. If those are dates, "
+                "use --date-format.",
+                self.time,
+            )
+        needed = set(numbers)
+        for name, lag in reversed(self.lags.items()):
+            needed.update(columns_in(lag.source) if name in needed else ())
+        lags = {name: lag for name, lag in self.lags.items() if name in needed}
+        return Timing(self.time, tuple(dict.fromkeys([*self.by, *self.panel])), lags)
+
+    def category(self, name: str) -> Variable:
+        """A column, or a part of a date such as `month(day)`."""
+        if (
+            (call := re.fullmatch(r"(\w+)\(.*\)", name))
+            and call[1] in PARTS
+            and not self.names.get(name)
+        ):
+            part = Formula("--formula", name, self.names, lambda _: False).arithmetic()
+            return Variable(part, categorical=True)
+        return Variable(self.names.find(name).name, categorical=True)
 
     def absorbed_terms(self) -> list[Term]:
         """Those of --absorb, where `firm:year` crosses two columns, and those after a bar."""
         crossings = list(self.options.parts.absorbed)
         for entry in self.options.absorb:
-            if ":" not in entry or self.names.get(entry):
+            if not re.search("[:(]", entry) or self.names.get(entry):
                 crossings += [(column.name,) for column in self.names.find_all([entry])]
             else:
                 pieces = filter(str.strip, entry.split(","))
                 crossings += [(p,) if self.names.get(p) else tuple(p.split(":")) for p in pieces]
-        terms = (
-            tuple({Variable(self.names.find(name).name, categorical=True): 0 for name in names})
-            for names in crossings
-        )
+        terms = (tuple(dict.fromkeys(map(self.category, names))) for names in crossings)
         return list({frozenset(term): term for term in terms}.values())
 
     def undropped(self, terms: list[Term]) -> list[Term]:
-        return [term for term in terms if self.dropped.isdisjoint(columns_of(term))]
+        gone = {*self.dropped, *map(wall_clock_name, self.dropped)}
+        return [t for t in terms if all(gone.isdisjoint(self.behind(v.source)) for v in t)]
 
     def instrumenting(self) -> tuple[list[Term], list[Term]]:
         """The terms on each side of a formula's last part, as in `price ~ tax + cost`."""
         if (text := self.options.parts.instrumenting) is None:
             return [], []
-        formula = Formula("--formula", text, self.names, self.is_named_category)
+        formula = Formula("--formula", text, self.names, self.is_named_category, self.lags)
         left, right = (self.undropped(side) for side in formula.both_sides(self.categorical))
         return left, right
 
@@ -228,7 +291,7 @@ class _Chooser:
         """All of a formula's terms, each once: the exogenous, the instrumented, the instruments."""
         for (name,) in (names for names in self.options.parts.absorbed if len(names) == 1):
             require(
-                (Variable(self.names.find(name).name),) not in terms,
+                (Variable(self.category(name).name),) not in terms,
                 f"--formula: {name} is both a number and, after the bar, absorbed. Leave out one. "
                 "Instruments are written as in 'y ~ x | price ~ tax'.",
             )
@@ -280,9 +343,13 @@ class _Chooser:
             *(column.name for column in self.features),
         }
         free = [column for column in self.schema.columns if column.name not in taken]
-        roles = dict.fromkeys(self.clusters, "--cluster") | dict.fromkeys(
-            columns_in(weights), "--weights"
-        )
+        named = {
+            "--cluster": self.clusters,
+            "--weights": columns_in(weights),
+            "--panel": self.panel,
+            "--time": [self.time],
+        }
+        roles = {name: flag for flag, names in named.items() for name in names}
         self.judged.update(column.name for column in free[-1:])
         while free and (
             free[-1].name in roles or free[-1].kind == "empty" or free[-1].role == "identifier"
@@ -332,7 +399,7 @@ class _Chooser:
     ) -> list[Column]:
         """Every usable column that has no other part to play."""
         taken, weighing = (
-            {weights, *columns_in(target), *self.dropped, *self.absorbed, *others},
+            {weights, *self.behind(target), *self.dropped, *self.absorbed, *others},
             _weighing(weights),
         )
         skipped: dict[str, list[str]] = {}
@@ -357,6 +424,12 @@ class _Chooser:
             advice = reason.format(option("--categorical", *names[:8]))
             self.notices.append(note("column-skipped", f"Left out {listing(names)}: {advice}."))
         return usable
+
+    def behind(self, expression: Expression) -> Iterator[str]:
+        """The columns that it reads, directly or through a lag."""
+        for name in columns_in(expression):
+            lag = (self.lags or {}).get(name)
+            yield from self.behind(lag.source) if lag else [name]
 
     def reason_to_skip(self, position: int, column: Column) -> str | None:
         if column.name in self.categorical:

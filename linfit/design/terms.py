@@ -9,12 +9,17 @@ from linfit.design.expressions import POWER, Among, Expression, columns_in, desc
 
 @dataclass(frozen=True)
 class Variable:
-    """(source − centre)^power, or the levels of a column."""
+    """(source − centre)^power, or the levels of a column or of a part of a date."""
 
     source: Expression
     power: int = 1
     categorical: bool = False
     centre: float = field(default=0.0, compare=False)
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether it is read from a column's labels."""
+        return self.categorical and isinstance(self.source, str)
 
     @property
     def name(self) -> str:
@@ -89,6 +94,11 @@ class Design:
 
     @cached_property
     def number_features(self) -> list[str]:
+        return columns_of(v for term in self.terms for v in term if not v.is_labelled)
+
+    @cached_property
+    def measured(self) -> list[str]:
+        """Those of them that enter as numbers, and not only as the parts of a date."""
         return columns_of(variable for term in self.terms for variable in numeric_part(term))
 
     @cached_property
@@ -100,7 +110,7 @@ class Design:
 
     @cached_property
     def label_features(self) -> list[str]:
-        named = (name for term in self.categorical for name in categories(term))
+        named = (v.name for term in self.categorical for v in term if v.is_labelled)
         return list(dict.fromkeys([*named, *(test.column for test in self.level_tests)]))
 
     @cached_property

@@ -26,6 +26,12 @@ def why_diverged(solution: Solution) -> str:
     trace = solution.trace
     assert trace
     assert trace.largest_alpha
+    if trace.is_stochastic:
+        return (
+            f"Descent diverges at α = {trace.alpha:g}: its steps overshoot. Small batches need a "
+            f"lower rate than all the rows do, for which the bound is "
+            f"{_rounded_down(trace.largest_alpha, 3)}. Lower --alpha, or raise --batch-size."
+        )
     return (
         f"Descent diverges at α = {trace.alpha:g}: every step overshoots the minimum. Here α "
         f"must stay below {_rounded_down(trace.largest_alpha, 3)}. Try --alpha "
@@ -42,6 +48,12 @@ def why_not_converged(solution: Solution, given: SolverOptions) -> str:
     message = f"Descent has not converged after {count(solution.iterations or 0, 'step')}"
     if math.isfinite(solution.distance):
         message += f": θ is about {solution.distance:.2g} of its own size from the minimum"
+    if solution.trace.is_stochastic:
+        return (
+            f"{message}. With a fixed α, batches of {solution.trace.batch_size} wander near the "
+            "minimum and never settle. To come nearer, use a lower --alpha with more --iterations, "
+            "or a larger --batch-size."
+        )
     at_limit = solution.iterations in (given.iterations, DEFAULT_ITERATIONS)
     fixes = ["more --iterations"] if at_limit else []
     if (trace := solution.trace) and trace.alpha and trace.largest_alpha:

@@ -18,6 +18,9 @@ from linfit.design.terms import term_name
 from linfit.notices import Notice, count, listing, note, option, warning
 
 _WARN_ABOVE_SHARE_DROPPED = 0.05
+_WARN_ABOVE_SHARE_UNLAGGED = (
+    1 / 3
+)  # each series loses its first rows, and more suggests a wrong step
 _TOTAL_ROUNDING, _TOTAL_ROWS = 1e-5, 5  # among fewer rows, one may equal the rest by chance
 
 
@@ -68,11 +71,15 @@ def gap_notices(spec: ModelSpec, used: int, dropped: int, gaps: Ints) -> Iterato
             f"{_by_column(names, lacking)}."
         )
         features = spec.design.features
-        if worst in features - {*spec.design.response_columns, *spec.absorbed_columns}:
-            fixes = ["--missing mean"] if is_number[lacking.argmax()] else []
+        lags = spec.timing.lags if spec.timing else {}
+        if worst in features - {*spec.design.response_columns, *spec.absorbed_columns, *lags}:
+            fixes = ["--missing mean"] if worst in spec.fillable else []
             fixes += [option("--drop", worst)] if len(features) > 1 else []
             message += f" To keep more, use {' or '.join(fixes)}." if fixes else ""
-        yield (warning if share > _WARN_ABOVE_SHARE_DROPPED else note)("rows-dropped", message)
+        others = sum(gap for name, gap in zip(names, lacking) if name not in lags)
+        is_grave = min(share, others / (dropped + used)) > _WARN_ABOVE_SHARE_DROPPED
+        is_grave |= share > _WARN_ABOVE_SHARE_UNLAGGED
+        yield (warning if is_grave else note)("rows-dropped", message)
     if (gaps * filled).any():
         columns = _by_column(names, gaps * filled)
         is_mostly = 2 * int((gaps * filled).max()) > used

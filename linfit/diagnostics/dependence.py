@@ -71,7 +71,11 @@ def _too_many(layout: ColumnLayout, rows: int, features: int, left_out: list[int
         message += f": XᵀX has no inverse. Left out, with θ = 0: {names}"
     message += f". The fit says nothing about new rows. Add rows, {_fixes(layout, left_out)}"
     message += "" if layout.design.absorbed else " --lasso auto picks which features to delete."
-    return warning("too-many-features", message)
+    return warning("too-many-features", message + _pinv(layout))
+
+
+def _pinv(layout: ColumnLayout) -> str:
+    return "" if layout.design.absorbed else " --pinv gives the θ of least length."
 
 
 def _redundant(
@@ -89,11 +93,11 @@ def _redundant(
         lines.append(f"and {len(rest):,} more, in {listing(list(owners), 10)}")
     subject = "One term repeats" if len(positions) == 1 else f"{len(positions):,} terms repeat"
     outcome = f"θ is 0 for {'it' if len(positions) == 1 else 'them'}"
-    outcome = "descent finds one of many θ that fit equally well" if shares_theta else outcome
+    outcome = "this is one of many θ that fit equally well" if shares_theta else outcome
     return warning(
         "redundant",
         f"XᵀX has no inverse. {subject} what earlier ones say, so {outcome}:{_indented(lines)}"
-        f"The fit itself is unharmed. To settle θ, {_fixes(layout, positions)}",
+        f"The fit itself is unharmed. To settle θ, {_fixes(layout, positions)}{_pinv(layout)}",
     )
 
 

@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from linfit.arrays import Floats, Mask
-from linfit.notices import Notice, note, warning
-from linfit.results import Fit, Validation
+from linfit.notices import Notice, count, note, warning
+from linfit.results import Fit, LearningPoint
 
 _FAR_BELOW = 0.2  # of R²: more than the luck of the folds explains, unless the rows are very few
+_WIDE_GAP = 1.1  # endless rows would close about half of a gap, so a smaller one is worth under 5%
 _UNEVEN = 100  # in spread: ridge then weighs on one term 10,000 times as much as on another
 
 
-def overfit_notices(validation: Validation, fit: Fit) -> Iterator[Notice]:
-    if fit.r2 is None or validation.r2 is None or validation.r2 >= max(fit.r2 - _FAR_BELOW, 0):
+def overfit_notices(held_out_r2: float | None, fit: Fit) -> Iterator[Notice]:
+    if fit.r2 is None or held_out_r2 is None or held_out_r2 >= max(fit.r2 - _FAR_BELOW, 0):
         return
-    message = (
-        f"R² is {fit.r2:.4g} on the rows fitted, but {validation.r2:.4g} on rows held out, so "
-    )
+    message = f"R² is {fit.r2:.4g} on the rows fitted, but {held_out_r2:.4g} on rows held out, so "
     if fit.r2 < _FAR_BELOW:
         yield warning("overfit", f"{message}these features predict no better than the mean does.")
         return
@@ -43,3 +42,16 @@ def uneven_ridge(names: Sequence[str], deviations: Floats) -> Iterator[Notice]:
             f"{names[least]}, so their units decide how much ridge shrinks each. "
             "--standardize treats them alike.",
         )
+
+
+def learning_notice(curve: Sequence[LearningPoint]) -> Notice:
+    last = curve[-1]
+    errors = (
+        f"With {count(last.rows, 'row')}, the RMSE is {last.train_rmse:.4g} on those rows and "
+        f"{last.cv_rmse:.4g} on others."
+    )
+    if last.cv_rmse > _WIDE_GAP * last.train_rmse:
+        advice = "That gap is variance: more rows would help, as would fewer terms or a larger λ."
+    else:
+        advice = "What is left is bias or noise: more rows would hardly help, and more terms might."
+    return note("learning-curve", f"{errors} {advice}")

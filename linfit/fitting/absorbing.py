@@ -5,7 +5,7 @@ import numpy as np
 from linfit.accumulate.residuals import TrainingRows
 from linfit.accumulate.scores import row_counts
 from linfit.accumulate.stats import SufficientStats
-from linfit.design.terms import categories, term_name
+from linfit.design.terms import term_name
 from linfit.fitting.solving import Solved
 from linfit.inference.fixed_effects import Census
 from linfit.linalg.gram import FullGram
@@ -29,8 +29,7 @@ def take_census(stats: SufficientStats, rows: TrainingRows | None) -> Census | N
         if rows is None:
             return None
         names = list(dict.fromkeys([*spec.absorbed, *spec.clusters]))
-        crossed = dict(zip(spec.absorbed, map(categories, spec.design.absorbed_terms)))
-        products = row_counts(rows, [crossed.get(name, [name]) for name in names])
+        products = row_counts(rows, names[len(spec.absorbed) :])
     at = {names.index(name): None for name in (*spec.absorbed, *spec.clusters)}
     number = {category: index for index, category in enumerate(at)}
     pairs = {

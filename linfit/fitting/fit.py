@@ -11,24 +11,37 @@ from linfit.errors import NoAnswer
 from linfit.fitting.influence import with_influence
 from linfit.fitting.plan import Plan, Route
 from linfit.fitting.questions import with_questions
+from linfit.fitting.reading import with_outside
 from linfit.fitting.regression import Regression
+from linfit.fitting.serial import with_serial_check
 from linfit.fitting.solving import Solved, solve, with_asked_baselines
 from linfit.fitting.summary import measure, summarise
 from linfit.fitting.term_tests import with_term_tests
 from linfit.fitting.tuning import Tuned, tune
 from linfit.fitting.uncertainty import with_errors
-from linfit.fitting.validation import with_validation
+from linfit.fitting.validation import with_holdout, with_validation
 from linfit.model.model import Model
 from linfit.options import PenaltyOptions
+lazy from linfit.accumulate.shuffle import shuffled_rows
 lazy from linfit.fitting.instruments import solve_in_two_stages, with_instrument_tests
+lazy from linfit.fitting.learning import with_learning_curve
+lazy from linfit.solver.mini_batch import MiniBatch
 
 # Each adds one thing to the model, from the sums or by a pass over the rows.
-_STEPS = with_errors, with_influence, with_validation, with_term_tests, with_questions
+_STEPS = (
+    with_errors,
+    with_serial_check,
+    with_influence,
+    with_validation,
+    with_holdout,
+    with_term_tests,
+    with_questions,
+)
 
 
 def fit(stats: SufficientStats, plan: Plan, runner: Runner | None) -> Model:
     """The model, or NoAnswer. `runner` is for the rows of the statistics, if they can be read."""
-    model, failure = attempt(stats, plan, runner)
+    model, failure = attempt(with_outside(stats, plan), plan, runner)
     model = replace(model, notices=[*reading_notices(stats.spec, stats.columns), *model.notices])
     if failure:
         raise NoAnswer(failure, model)
@@ -47,7 +60,8 @@ def attempt(stats: SufficientStats, plan: Plan, runner: Runner | None) -> tuple[
     model = describe(solved, tuned, plan, runner)
     if solved.solution.status == "diverged":
         return model, why_diverged(solved.solution)
-    if model.converged or (not model.lasso and model.iterations == plan.options.solver.iterations):
+    is_as_asked = route.batch_size or model.iterations == plan.options.solver.iterations
+    if model.converged or (is_as_asked and not model.lasso):
         return model, None
     solver = "The lasso" if model.lasso else "Descent"
     return model, f"{solver} did not converge, so this θ is not the answer."
@@ -58,13 +72,16 @@ def solve_precisely(
 ) -> Solved:
     """Sums the rows once more, in extended precision, if the first solution calls for it."""
     runner = _if_rereadable(runner)
-    solved = solve(regression, route, penalty, may_abandon=runner is not None)
+    solved = solve(
+        regression, with_rows(route, regression, runner), penalty, may_abandon=runner is not None
+    )
     if (spec := solved.better_spec()) is None:
         return solved
     if runner:
         del solved  # it may be large
         precise = accumulate(runner, spec, replace(regression.stats.how, exact=True))
-        return solve(Regression.of(precise), route, penalty)
+        regression = Regression.of(replace(precise, outside=regression.stats.outside))
+        return solve(regression, with_rows(route, regression, runner), penalty)
     if not solved.has_enough_digits:
         raise NoAnswer(
             "The problem is ill-conditioned, and θ would have few correct digits without a more "
@@ -72,6 +89,22 @@ def solve_precisely(
             "to keep. Give the data as a file."
         )
     return solved
+
+
+def with_rows(route: Route, regression: Regression, runner: Runner | None) -> Route:
+    """Gives mini-batch descent its rows. Every other solver needs only the sums."""
+    if not (route.batch_size and runner):
+        return route
+    solver = route.solver
+    assert isinstance(solver, MiniBatch)
+    rows = TrainingRows(runner, regression.spec, regression.layout)
+    drawn = min(solver.rule.iterations * solver.size, regression.stats.total.rows)
+    is_whole = solver.size >= regression.stats.total.rows
+    return (
+        route
+        if is_whole
+        else replace(route, solver=replace(solver, rows=shuffled_rows(rows, drawn)))
+    )
 
 
 def describe(solved: Solved, tuned: Tuned, plan: Plan, runner: Runner | None) -> Model:
@@ -84,7 +117,9 @@ def describe(solved: Solved, tuned: Tuned, plan: Plan, runner: Runner | None) ->
         model = with_instrument_tests(model, fitted)
     for step in _STEPS:
         model = step(model, fitted)
-    return model
+    return (
+        with_learning_curve(model, tuned, plan) if plan.options.inference.learning_curve else model
+    )
 
 
 def _if_rereadable(runner: Runner | None) -> Runner | None:

@@ -18,14 +18,14 @@ from linfit.data.rows import Condition, Rows, Selection
 from linfit.design.contrasts import sorted_order
 from linfit.design.encoding import Numbering
 from linfit.design.matrix import JOINT, joint_labels
-from linfit.design.spec import ModelSpec, specify_for
+from linfit.design.spec import ModelSpec
 from linfit.design.terms import Design
 from linfit.diagnostics.data import code_notices, gap_notices, reading_notices
 from linfit.errors import DataError, NoAnswer, UsageError
 from linfit.fitting.batch import Batched
 from linfit.fitting.fit import attempt
 from linfit.fitting.plan import Plan
-from linfit.fitting.reading import check_reading, read_spec
+from linfit.fitting.reading import check_reading, prepared, read_spec
 from linfit.model.grouped import GroupedModel, Member, Members
 from linfit.notices import Notice, count, listing, warning
 from linfit.system import progress
@@ -52,7 +52,7 @@ def read_groups(
     """The first pass, which settles the reading and finds the groups, in sorted order."""
 
     def first_pass(runner: Runner) -> tuple[tuple[ModelSpec, ColumnStats, GroupSums], Findings]:
-        spec = specify_for(runner.dataset, plan.options)
+        spec = prepared(runner, plan)
         stats, sums = sum_groups(runner, spec, with_products(spec.design))
         check_reading(runner, spec, stats)
         return (replace(spec, selection=spec.unwatched), stats, sums), stats.findings

@@ -2,10 +2,11 @@
 
 import operator
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
+from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -21,7 +22,7 @@ from linfit.fitting.plan import Plan
 from linfit.fitting.reading import read
 from linfit.keywords import GroupKeywords
 from linfit.model.model import Model
-from linfit.options import FitOptions, ReadOptions, from_keywords, require
+from linfit.options import CV_VALUES, FitOptions, ReadOptions, from_keywords, require
 from linfit.sums.recognising import holds_sums
 lazy from linfit.accumulate.dask import connect
 lazy from linfit.fitting import summing
@@ -31,12 +32,15 @@ lazy from linfit.sums import file
 lazy from linfit.sums.requests import amended, check_answerable, keywords_of
 lazy from linfit.sums.sums import Sums
 
+type Opener = Callable[[Schema], Runner]
+
 
 @dataclass(frozen=True)
 class FromRows:
     options: FitOptions
     clock: Clock
     runner: Runner
+    open_validation: Opener | None
 
     def statistics(self, plan: Plan) -> tuple[SufficientStats, Runner | None]:
         runner, stats = read(self.runner, plan)
@@ -46,7 +50,7 @@ class FromRows:
         return summing.summarise(self.runner, Plan(replace(self.options, keep_sums=True)))
 
     def fitted(self) -> Model | GroupedModel:
-        plan, is_kept = Plan(self.options), self.options.keep_sums
+        plan, is_kept = Plan(self.options, self.open_validation), self.options.keep_sums
         if self.options.model.by:
             groups = fit_groups(self.runner, Plan(replace(self.options, keep_sums=False)))
             return replace(groups, sums=self.sums()) if is_kept else groups
@@ -60,6 +64,7 @@ class FromSums:
     options: FitOptions
     clock: Clock
     total: Sums
+    open_validation: Opener | None
 
     def statistics(self, plan: Plan) -> tuple[SufficientStats, Runner | None]:
         require(not self.total.spec.by, "These sums are of groups, and compare takes one table.")
@@ -71,7 +76,7 @@ class FromSums:
         return replace(self.total, asked=keywords_of(self.options, spec))
 
     def fitted(self) -> Model | GroupedModel:
-        model = summing.fit_sums(self.total, Plan(self.options))
+        model = summing.fit_sums(self.total, Plan(self.options, self.open_validation))
         return replace(model, sums=self.sums()) if self.options.keep_sums else model
 
 
@@ -79,17 +84,20 @@ class FromSums:
 def opened(data: Any, keywords: Mapping[str, Any], allowed: Any) -> Iterator[FromRows | FromSums]:
     """`allowed` is the TypedDict of the keywords that the caller takes."""
     clock, scheduler = Clock(), keywords.get("scheduler")
-    given = from_keywords(FitOptions, keywords, allowed)
+    other = None if isinstance(keywords.get("cv"), Real | None) else keywords["cv"]
+    keywords = {name: v for name, v in keywords.items() if name != "cv" or other is None}
+    given = _validated(from_keywords(FitOptions, keywords, allowed), other)
+    opener = None if other is None else _opener(other, given.reading, clock)
     with clock.while_reading():
         saved, rows = _sums_and_rows(data, scheduler)
     if not saved:
         with _runner(rows, given.reading, None, scheduler, clock) as runner:
-            yield FromRows(given, clock, runner)
+            yield FromRows(given, clock, runner, opener)
         return
     total = reduce(operator.add, saved)
     asked = {n: v for n, v in total.asked.items() if n in allowed.__annotations__}
     own = amended(total.stored, asked, total.spec, keywords, has_rows=bool(rows))
-    options = from_keywords(FitOptions, own, GroupKeywords)
+    options = _validated(from_keywords(FitOptions, own, GroupKeywords), other)
     check_answerable(options, total.folds)
     if rows:
         stored = {**total.stored, "cv": total.folds, "keep_sums": True}
@@ -98,7 +106,20 @@ def opened(data: Any, keywords: Mapping[str, Any], allowed: Any) -> Iterator[Fro
         )
         with _runner(rows, plan.options.reading, total.spec.schema, scheduler, clock) as runner:
             total += summing.summarise(runner, plan)
-    yield FromSums(options, clock, total)
+    yield FromSums(options, clock, total, opener)
+
+
+def _validated(options: FitOptions, other: Any) -> FitOptions:
+    if other is None:
+        return options
+    return replace(options, inference=replace(options.inference, cv=None, cv_file=True))
+
+
+def _opener(data: Any, options: ReadOptions, clock: Clock) -> Opener:
+    """Opens the table of --cv FILE as the training table is written. It is read on this machine."""
+    require(not isinstance(data, str) or data == "-" or os.path.exists(data), CV_VALUES)
+    sources = sources_of(data)
+    return lambda schema: Threads(open_dataset(sources, options, schema), clock)
 
 
 def _sums_and_rows(data: Any, scheduler: Any) -> tuple[list[Sums], list[Any]]:

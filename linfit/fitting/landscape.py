@@ -13,6 +13,7 @@ def journey_of(solution: Solution) -> Journey | None:
     if (trace := solution.trace) is None:
         return None
     label = "conjugate gradient" if trace.alpha is None else f"gd α={trace.alpha:g}"
+    label += f" B={trace.batch_size}" * bool(trace.batch_size)
     path = np.transpose(trace.path) if trace.path else None
     return Journey(label, trace.steps, trace.costs, path, solution.status == "diverged")
 

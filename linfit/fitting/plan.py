@@ -1,14 +1,16 @@
 """Every size threshold with its reason, and the only place that picks a solver."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
+from linfit.accumulate.passes import Runner
 from linfit.accumulate.sampling import Dealing
 from linfit.accumulate.stats import Accumulation
 from linfit.arrays import Floats
+from linfit.data.columns import Schema
 from linfit.design.centring import Shifts
 from linfit.design.layout import ColumnLayout
 from linfit.design.terms import Design, Term, categories, numeric_part
@@ -25,6 +27,7 @@ from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Solver
 from linfit.system import memory
 from linfit.system.parallel import cores
+lazy from linfit.solver.mini_batch import MiniBatch
 
 _LISTED_LEVELS = 100  # a category with no more levels is never eliminated, and keeps its errors
 type Method = Literal["normal", "gd", "lasso"]
@@ -39,11 +42,13 @@ class Route:
     method: Method = "normal"
     reason: str | None = None  # if the choice of method was ours
     screens: Sequence[slice] = ()  # large categories, within which descent looks for constants
+    batch_size: int | None = None  # if the solver needs the rows themselves
 
 
 @dataclass(frozen=True)
 class Plan:
     options: FitOptions
+    open_validation: Callable[[Schema], Runner] | None = None  # for the table of --cv FILE
 
     # Up to here, extended precision costs less than parsing. Beyond, it is spent only when needed.
     EXACT_COLUMNS = 128
@@ -61,6 +66,15 @@ class Plan:
     BATCHED_COLUMNS = 16
     # Up to so many cells, a second pass is hardly noticed, and is made whatever the extremes show.
     RECHECKED_CELLS = 2_000_000
+    # The samples of a learning curve, as shares of the rows. They thin out where they may be empty.
+    SHARES = (
+        *(0.25**k for k in range(12, 3, -1)),
+        *(0.5**k for k in (6, 5, 4, 3, 2)),
+        0.35,
+        0.5,
+        0.7,
+        1.0,
+    )
     # Folds are only compared and scored, for which a few digits do.
     FOLD_ITERATIONS, FOLD_TOLERANCE = 2000, 1e-5
 
@@ -78,7 +92,7 @@ class Plan:
             return "lasso", None
         if given.method == "gd" or given.is_textbook:
             return "gd", None
-        if given.method == "normal" or self.options.model.has_instruments:
+        if given.method == "normal" or given.pinv or self.options.model.has_instruments:
             if shortfall:
                 raise DataError(
                     f"The normal equation cannot run here: {shortfall}. "
@@ -104,7 +118,9 @@ class Plan:
         self.check(len(layout))
         method, reason = self.method(len(layout))
         if method != "gd":
-            return Route(Lasso() if method == "lasso" else NormalEquation(), True, method, reason)
+            return Route(
+                Lasso() if method == "lasso" else NormalEquation(given.pinv), True, method, reason
+            )
         return self.descent(layout, self.options.solver, reason)
 
     def normal(self, layout: ColumnLayout) -> Route | str:
@@ -123,7 +139,7 @@ class Plan:
         is_large, is_penalised = size > self.NORMAL_COLUMNS, options.penalty.is_penalised
         asked = options.inference
         is_tested = asked.test or asked.means or (asked.anova and options.is_robust)
-        if options.model.has_instruments and not design.absorbed:
+        if (options.model.has_instruments or options.solver.pinv) and not design.absorbed:
             return None
         if is_tested and not (is_large or design.absorbed):
             return None  # such a test of a category needs the covariance of its levels
@@ -187,13 +203,21 @@ class Plan:
         solver: Solver = ConjugateGradient(**settings)
         if given.is_textbook:
             solver = GradientDescent(**settings, alpha=given.alpha, standardise=not given.no_scale)
+            if given.batch_size:
+                require(
+                    is_small,
+                    f"--batch-size takes up to {self.SMALL_COLUMNS} terms, not {len(layout):,}.",
+                )
+                solver = MiniBatch(solver, given.batch_size)
         screens = [
             run
             for term, run in zip(layout.design.categorical, layout.level_runs)
             if not numeric_part(term) and run.stop - run.start > _LISTED_LEVELS
         ]
         is_screened = not is_small and not self.options.penalty.is_penalised
-        return Route(solver, is_small, "gd", reason, screens if is_screened else ())
+        return Route(
+            solver, is_small, "gd", reason, screens if is_screened else (), given.batch_size
+        )
 
     def fold_route(self, layout: ColumnLayout) -> Route:
         if self.options.penalty.lasso:
@@ -204,7 +228,7 @@ class Plan:
         is_sparse = self.options.penalty.is_penalised and layout.design.categorical
         most = self.SMALL_COLUMNS if is_sparse else self.NORMAL_COLUMNS
         if len(layout) <= most and not normal_shortfall(len(layout), copies=24):
-            return Route(NormalEquation(), True)
+            return Route(NormalEquation(self.options.solver.pinv), True)
         rough = SolverOptions(iterations=self.FOLD_ITERATIONS, tol=self.FOLD_TOLERANCE)
         return replace(self.descent(layout, rough), screens=())
 
@@ -214,7 +238,7 @@ class Plan:
         is_plain = options.inference == InferenceOptions(level=options.inference.level)
         is_plain &= options.solver.method != "gd" and not options.solver.steers_descent
         is_plain &= not options.is_robust and options.folds == 1 and options.model.missing != "mean"
-        is_plain &= not options.model.has_instruments
+        is_plain &= not (options.model.has_instruments or options.model.time or options.solver.pinv)
         is_plain &= not options.penalty.lasso and not options.penalty.reports_scaled
         return is_plain and not design.categorical and 0 < len(design.dense) <= self.BATCHED_COLUMNS
 
@@ -258,8 +282,12 @@ class Plan:
             raise DataError(f"{folds:,} folds need as many rows. Use a smaller --cv.")
         folds = 1 if folds > self.MANY_FOLDS else folds
         hold_rows = dense > self.SMALL_COLUMNS and self.method(dense)[0] == "gd" and not is_kept
+        # Each cell takes a byte or more, so the smallest samples may be sure to be empty.
+        most_rows = (size or 1 << 40) / (dense + 1)
+        shares = [share for share in self.SHARES if share * most_rows >= 1 or share > 0.1]
+        shares = shares if self.options.inference.learning_curve else [1.0]
         # Every fold of every block in flight has products of its own.
-        shortfall = normal_shortfall(dense, copies=folds * (cores() + 5))
+        shortfall = normal_shortfall(dense, copies=folds * len(shares) * (cores() + 5))
         if hold_rows and not shortfall and dense <= self.NORMAL_COLUMNS:
             hold_rows = is_local and 8 * (size or 0) < memory.available()  # rows are the quicker
         if hold_rows and not is_local:
@@ -273,7 +301,7 @@ class Plan:
             )
         # Sums that are kept cannot be made again, so they are exact wherever that is affordable.
         exact = (is_kept or dense <= self.EXACT_COLUMNS) and dense + levels <= self.NORMAL_COLUMNS
-        dealing = Dealing(folds, by_value=self.options.is_tuned or is_kept)
+        dealing = Dealing(folds, by_value=self.options.deals_by_value, shares=shares)
         return Accumulation(exact, hold_rows, self.shifts(hold_rows), dealing=dealing)
 
     def shifts(self, hold_rows: bool) -> Shifts:

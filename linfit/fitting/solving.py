@@ -120,7 +120,11 @@ def with_asked_baselines(solved: Solved, plan: Plan) -> Solved:
     Beside absorbed states, `treated:C(year)` has one level too many, which only the data shows.
     """
     whole, factor = solved.regression, solved.solution.factor
-    if not (whole.spec.baselines and factor and factor.relations) or solved.problem.is_penalised:
+    if (
+        not (whole.spec.baselines and factor and factor.relations)
+        or solved.problem.is_penalised
+        or solved.route.batch_size
+    ):
         return solved
     for term, baselines in zip(whole.spec.design.categorical, whole.layout.baselines):
         if len(term) > 1 and not len(baselines) and whole.spec.baselines.keys() & categories(term):

@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 
 from linfit.accumulate.residuals import TrainingRows, squared_error
-from linfit.design.terms import term_name
+from linfit.design.terms import numeric_part, term_name
 from linfit.diagnostics.convergence import descent_notices
 from linfit.diagnostics.data import row_notices
 from linfit.diagnostics.dependence import dependence_notices, perfect_fit
@@ -24,10 +24,10 @@ from linfit.inference.fixed_effects import Census
 from linfit.inference.goodness import Goodness
 from linfit.model.model import Model
 from linfit.notices import Notice, count, note
-from linfit.results import Recipe, inputs_of
+from linfit.results import Recipe, Scale, inputs_of
 from linfit.solver.descent import DEFAULT_TOLERANCE
 from linfit.solver.elimination import LevelFactor
-from linfit.solver.gradient_descent import standardised_theta
+from linfit.solver.gradient_descent import sample_deviations, standardised_theta
 from linfit.solver.redundancy import reported_theta
 
 # Σe² is a difference of sums. Below this share of them it has under 10 digits, by precision.
@@ -125,7 +125,9 @@ def summarise(fitted: Fitted) -> Model:
         se="cluster" if options.model.cluster else options.inference.se,
         df=None,
         level=options.inference.level,
-        rule=trace.rule if trace else None,
+        rule=trace.rule + f", batches of {trace.batch_size}" * bool(trace.batch_size)
+        if trace
+        else None,
         iterations=solution.iterations,
         converged=solution.is_at_end,
         cost_history=[*trace.costs[:-1], cost] if trace else None,
@@ -139,9 +141,26 @@ def summarise(fitted: Fitted) -> Model:
         coefficients=theta[listed],
         std_errors=None,
         scaled_coefficients=scaled,
+        scaling=_scaling(solved, bool(is_scaled)),
         journey=journey_of(solution),
         landscape=landscape_of(solved, not options.solver.no_scale) if options.plot else None,
     )
+
+
+def _scaling(solved: Solved, by_sample: bool) -> dict[str, Scale] | None:
+    """The means and deviations that scaled the terms. A penalty takes them over m, not m − 1."""
+    problem, layout = solved.problem, solved.regression.layout
+    if not (by_sample or solved.penalty.standardize):
+        return None
+    is_numeric = np.array([bool(numeric_part(term)) for term in layout.design.terms])[layout.owners]
+    is_scaled = is_numeric | (by_sample and len(layout) <= Plan.SMALL_COLUMNS)
+    columns = np.flatnonzero(is_scaled[: layout.listed.stop])
+    means = problem.basis.inverse.transposed.times(problem.means[:-1])
+    deviations = sample_deviations(problem) if by_sample else np.sqrt(problem.raw_variances)
+    return {
+        layout.names[j]: Scale(float(means[j]), float(deviations[j]))
+        for j in columns[columns >= problem.has_intercept].tolist()
+    }
 
 
 def _rank(solved: Solved) -> int | None:
@@ -200,4 +219,5 @@ def _recipe(solved: Solved) -> Recipe:
         spec.schema.positions,
         None,
         probes,
+        timing=spec.timing if spec.timing and spec.timing.lags else None,
     )

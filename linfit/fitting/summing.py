@@ -55,12 +55,11 @@ def _sums(
 ) -> Sums:
     keywords, notices = keywords_of(plan.options, read_as), list(whole.notices)
     spec = specify(read_as.schema, from_keywords(FitOptions, keywords, GroupKeywords))
-    spec = replace(spec, selection=spec.unwatched)
+    spec = replace(spec, selection=spec.unwatched, timing=read_as.timing)
     if plan.options.is_robust:
         message = "The fit that made the sums had robust errors, which need the rows."
         notices.append(note("not-checked", f"{message} These are classic."))
     lacking = zip(read_as.gap_columns, whole.gaps.tolist())
-    filled = set(spec.design.number_features) - set(spec.design.response_columns)
     return Sums(
         spec=spec,
         parts={key: _for_spec(part, spec, plan) for key, part in parts.items()},
@@ -76,7 +75,7 @@ def _sums(
         gaps={
             name: gaps
             for name, gaps in lacking
-            if gaps and not (spec.missing == "mean" and name in filled)
+            if gaps and not (spec.missing == "mean" and name in spec.fillable)
         },
     )
 
@@ -96,7 +95,8 @@ def _for_spec(part: SufficientStats, spec: ModelSpec, plan: Plan) -> SufficientS
     stats = recast(part, replace(spec, design=recentred(spec.design, shifts, old.design)))
     means = stats.columns.sums / max(stats.columns.used, 1)
     spec = filled_with(stats.spec, means) if spec.missing == "mean" else stats.spec
-    return replace(stats, spec=spec, how=replace(stats.how, shifts=shifts))
+    how = replace(stats.how, shifts=shifts, dealing=replace(stats.how.dealing, shares=(1.0,)))
+    return replace(stats, spec=spec, how=how, folds=tuple(stats.sample()), outside=None)
 
 
 def statistics_for(
@@ -105,6 +105,8 @@ def statistics_for(
     """The spec that the options ask for, the counts of all the rows, and each part's statistics."""
     check_answerable(plan.options, sums.folds)
     spec = specify(sums.spec.schema, plan.options)
+    if spec.timing and sums.spec.timing:
+        spec = replace(spec, timing=replace(spec.timing, step=sums.spec.timing.step))
     most = max((v.power for term in sums.spec.design.terms for v in term), default=1)
     if plan.options.model.degree == "auto" and most > 1:  # then try only the powers that are stored
         terms = tuple(term for term in spec.design.terms if all(v.power <= most for v in term))
@@ -117,7 +119,7 @@ def statistics_for(
 def _lost_rows(sums: Sums, spec: ModelSpec) -> list[Notice]:
     is_filled = spec.missing == "mean"
     needed = [
-        *(spec.design.response_columns if is_filled else spec.number_columns),
+        *(name for name in spec.number_columns if not (is_filled and name in spec.fillable)),
         *spec.label_gaps,
     ]
     lost = [

@@ -8,13 +8,13 @@ import numpy as np
 from linfit.arrays import Floats
 from linfit.fitting.plan import Plan
 from linfit.fitting.regression import Regression
-from linfit.fitting.validation import Folds
 from linfit.linalg.double_double import DoubleDouble
 from linfit.notices import Notice, note
 from linfit.options import PenaltyOptions
 from linfit.results import ValidationCurve
 from linfit.solver.lasso import LassoPath
 from linfit.solver.problem import Problem
+lazy from linfit.fitting.folds import Folds
 
 _COARSE_STEPS = 12
 _FINEST_STEP = 0.25  # decades of λ, over which the validation error hardly changes
@@ -57,8 +57,7 @@ def tune(regression: Regression, plan: Plan) -> Tuned:
     bar = np.nanmin(validation) * (1 + 1 / regression.stats.total.rows) + _EXACT_FIT * spread
     degree = int((validation <= bar).argmax()) + 1
     message = (
-        f"Chose degree {degree} of 1 to {len(degrees)}: no higher one does better in "
-        f"{folds.count}-fold validation."
+        f"Chose degree {degree} of 1 to {len(degrees)}: no higher one does better in {folds.name}."
     )
     best: Tuned = each[degree - 1]
     return replace(
@@ -85,7 +84,7 @@ def _tune_penalty(folds: Folds, given: PenaltyOptions) -> tuple[Tuned, Floats]:
     values, errors = search(folds, given)
     best = int(errors[:, 1].argmin())
     chosen = float(values[best])
-    message = f"Chose λ = {chosen:g}, which has the least error in {folds.count}-fold validation."
+    message = f"Chose λ = {chosen:g}, which has the least error in {folds.name}."
     if name == "ridge":
         penalty, notice = replace(given, ridge=chosen), note("ridge-chosen", message)
     else:

@@ -15,6 +15,9 @@ lazy from pydantic import TypeAdapter, ValidationError
 from linfit.arrays import Floats
 from linfit.data.source import Source, read_errors
 from linfit.data.zones import is_zone
+from linfit.design.calendar import PARTS
+from linfit.design.expressions import Call
+from linfit.design.lags import Timing
 from linfit.design.layout import ColumnLayout
 from linfit.design.matrix import JOINT
 from linfit.design.terms import Design, numeric_part
@@ -90,6 +93,7 @@ class _StoredRecipe:
     effects: list[float] | None = None  # φ for the intercept and the absorbed levels
     theta_covariance: _StoredCovariance | None = None
     spelling: int | None = None
+    timing: Timing | None = None
     verbatim_levels: bool = True  # what version 2 has in its place. Version 1 has neither
 
 
@@ -175,6 +179,7 @@ def fields_of(fit: Fit, timed: bool) -> dict[str, Any]:
                 if fit.stored_covariance
                 else None,
                 "spelling": recipe.spelling,
+                "timing": recipe.timing,
             }.items()
         },
     }
@@ -279,6 +284,7 @@ def _restore(stored: _Stored) -> Fit:
             root,
             probes,
             recipe.spelling or (1 if recipe.verbatim_levels else 2),
+            recipe.timing,
         ),
         coefficients=values,
         stored_covariance=recipe.theta_covariance.restored(len(values))
@@ -315,6 +321,11 @@ def _check(stored: _Stored, layout: ColumnLayout) -> None:
         and all(column.decimal in (None, ".", ",") for column in inputs)
     ):
         raise ValueError("its inputs do not match its terms")
+    dated = (v.source for term in design.terms for v in term if v.categorical and not v.is_labelled)
+    if not all(isinstance(own, Call) and own.function in PARTS for own in dated):
+        raise ValueError("a category is neither a column nor a part of a date")
+    if timing := stored.recipe.timing:
+        timing.check(numbers)
     if any(
         len(set(a) | set(b)) < len(a) + len(b)
         for a, b in zip(stored.recipe.levels, stored.recipe.baselines)

@@ -107,7 +107,7 @@ def _levels_by_column(layout: ColumnLayout) -> dict[str, Texts]:
 def _weights(fit: Fit, column: str, levels: dict[str, Texts]) -> tuple[Floats, Mask]:
     """Each level's mean row of the shifted X, and whether all that it averages over was seen."""
     layout, own = fit.recipe.layout, levels[column]
-    means = {c.name: c.mean for c in fit.recipe.inputs if c.name in layout.design.number_features}
+    means = {c.name: c.mean for c in fit.recipe.inputs if c.name in layout.design.measured}
     require(None not in means.values(), "--means needs the columns' means. Fit the model again.")
     values = np.array(list(means.values()), float).reshape(-1, 1)
     point = Rows({name: j for j, name in enumerate(means)}, values, {})

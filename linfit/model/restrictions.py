@@ -102,6 +102,7 @@ class _Parser:
                 continue
             name = re.sub(r"^\(Intercept\)$", "intercept", written.replace("`", ""))
             tight = re.sub(r"\(.*\)", lambda brackets: brackets[0].replace(" ", ""), name)
+            tight = tight.replace(",", ", ")
             for spelling in name, tight, re.sub(r"\bI\((.*)\)", r"\1", tight):
                 if spelling in self._columns:
                     return end, self._columns[spelling]

@@ -6,12 +6,10 @@ from dataclasses import replace
 
 from linfit.data.columns import Column, Names, name_columns, names_for
 from linfit.data.csv.file import CsvFile
-from linfit.data.dataset import OPTIONAL_SPOOL_BYTES, Reading
-from linfit.data.formats import open_file
+from linfit.data.dataset import File, Reading
 from linfit.data.kinds import with_kind, with_spellings
 from linfit.data.skipping import words
 from linfit.data.skipping.verdict import Verdict
-from linfit.data.source import Source
 from linfit.design.expressions import columns_in
 from linfit.errors import DataError
 from linfit.notices import count, excerpt, listing
@@ -20,13 +18,12 @@ from linfit.results import Recipe
 
 
 def open_new(
-    source: Source, recipe: Recipe, needed: Collection[str], options: ReadOptions, scoring: bool
+    file: File, recipe: Recipe, needed: Collection[str], options: ReadOptions, scoring: bool
 ) -> Reading:
     """The input, with the model's names and kinds for the columns that it needs.
 
     For `scoring`, rows are judged as a fit would judge them. Otherwise they keep their places.
     """
-    file = open_file(options, source, known={column.name for column in recipe.inputs})
     if isinstance(file, CsvFile):
         file, titles = _laid_out(file, recipe, needed)
     else:
@@ -47,10 +44,10 @@ def open_new(
         name for name in uses if uses[name] > 1 and name in needed and name not in trained
     ]:
         raise DataError(
-            f"{source.name}: several columns in the header line are named {excerpt(repeated[0])}. "
+            f"{file.name}: several columns in the header line are named {excerpt(repeated[0])}. "
             "Rename all but the one to predict from."
         )
-    columns = _matched(source.name, titles, recipe, needed)
+    columns = _matched(file.name, titles, recipe, needed)
     columns = [replace(column, title=title) for column, title in zip(columns, shown)]
     seen = dict(zip((column.name for column in columns), file.opening()[1].values()))
     columns = [
@@ -60,8 +57,6 @@ def open_new(
         for c in columns
     ]
     columns = with_spellings(columns, seen, file.separator, options)
-    if source.spool:
-        source.spool.limit = OPTIONAL_SPOOL_BYTES if scoring else 0
     return Reading(file, columns, options.na)
 
 

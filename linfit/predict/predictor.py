@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.rows import Rows
+from linfit.data.zones import column_behind
 from linfit.design.expressions import Call, Expression, evaluate
 from linfit.design.layout import UNSEEN, CodedMatrix
 from linfit.design.matrix import JOINT, Encoder
@@ -30,6 +31,7 @@ _UNDO: dict[str, Callable[[Floats], Floats]] = {
 # For each kind of cause: its notice, and how a row's cause reads.
 _KINDS: dict[str, tuple[str, str]] = {
     "missing": ("unpredicted", "missing {}"),
+    "unlagged": ("unpredicted", "no earlier value for {}"),
     "unseen": ("unpredicted", "unseen level of {}"),
     "group": ("unpredicted", "no model for its {}"),
     "undefined": ("unpredicted", "a term is undefined or too large"),
@@ -165,7 +167,9 @@ class Predictor:
             columns = [centre, *self._limits(centre, coded, rows, causes)]
             columns = [self.undo(column) for column in columns] if self.undo else columns
             lost = np.zeros(len(rows), bool)
-            for cause in (cause for cause in causes if cause.kind in ("missing", "unseen")):
+            for cause in (
+                cause for cause in causes if cause.kind in ("missing", "unlagged", "unseen")
+            ):
                 lost |= causes[cause]
             causes[Cause("undefined")] = ~(np.isfinite(centre) & np.isfinite(columns[0])) & ~lost
             lost |= causes[Cause("undefined")]
@@ -186,8 +190,13 @@ class Predictor:
         least, most = np.minmax(values, axis=1, initial=(np.inf, -np.inf))
         is_within = (least >= low.max(axis=1)) & (most <= high.min(axis=1))  # and has no NaN
         for j in np.flatnonzero(~is_within):
-            kind = "missing" if np.isnan(self._fills[j]) else "filled"
-            causes[Cause(kind, self.columns[j])] = np.isnan(values[j])
+            name, lags = self.columns[j], self.recipe.timing.lags if self.recipe.timing else {}
+            kind = (
+                "unlagged" if name in lags else "missing" if np.isnan(self._fills[j]) else "filled"
+            )
+            causes[Cause(kind, column_behind(name))] = np.isnan(values[j])
+            if name not in self.design.measured:  # the parts of a date recur, so it has no range
+                continue
             is_outside, reach = (
                 (values[j] < low[j]) | (values[j] > high[j]),
                 _FAR_WIDTHS * (high[j] - low[j]),

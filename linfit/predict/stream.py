@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from linfit.data.columns import Names, unique_names
-from linfit.data.dataset import Reading, judged_whole
+from linfit.data.dataset import OPTIONAL_SPOOL_BYTES, Reading, judged_whole
 from linfit.data.evidence import Findings, LevelsMet
-from linfit.data.formats import sources_of
+from linfit.data.formats import open_file, sources_of
 from linfit.data.rows import Block, Rows, Selection
 from linfit.data.texts import NO_TEXTS
+from linfit.data.zones import column_behind
 from linfit.design.condition import Where, condition_notices, no_match, parse_condition
 from linfit.design.expressions import FUNCTIONS, Call, columns_in, describe, evaluate
 from linfit.design.formula import shortened
@@ -27,6 +28,7 @@ from linfit.predict.new_data import open_new
 from linfit.predict.predictor import BlockPredictions, Cause, cause_notices, own_units
 from linfit.results import Fit, Input
 from linfit.system.parallel import in_parallel
+lazy from linfit.design.timeline import survey_times
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ class PredictionStream:
     ) -> None:
         self.fit, self.options = fit, options
         self._reading = replace(options.reading, na=[*fit.recipe.na, *options.reading.na])
-        design, keys = fit.recipe.layout.design, [Input(name, "text") for name in by]
+        design, known = fit.recipe.layout.design, {column.name for column in fit.recipe.inputs}
+        keys = [Input(name, "text") for name in by if name not in known]
         self._recipe = replace(fit.recipe, inputs=[*fit.recipe.inputs, *keys])
         self._target, self._undo = own_units(design.target.source)
         require(not (scoring and options.inverse), "Give --inverse or --score, not both.")
@@ -78,12 +81,17 @@ class PredictionStream:
         numbers = [name for name in numbers if not options.inverse or name != unknown]
         labels, spelling = [*design.label_features, *by], fit.recipe.spelling
         self._selection = Selection(list(dict.fromkeys(numbers)), labels, spelling=spelling)
+        self._timing = fit.recipe.timing
         self._predictor = predictor(list(self._selection.numbers), options)
         self._scoring, self._sources = scoring, sources_of(data)
         self._where: Where | None = None
         self._r2: float | None = None  # once the rows have been scored
         self._readings: dict[int, Reading] = {}
         self.first = self._reading_of(0)
+        if timing := self._timing:
+            column = next(own for own in self.first.columns if own.name == timing.time)
+            timeline = survey_times(self._reduce, timing, column, None)
+            self._selection = replace(self._selection, derived=timeline)
         self._forget()
 
         columns = self.first.columns
@@ -103,10 +111,40 @@ class PredictionStream:
 
     def _reading_of(self, number: int) -> Reading:
         if number not in self._readings:
-            needed, source = dict.fromkeys(self._selection.columns), self._sources[number]
-            reading = open_new(source, self._recipe, needed, self._reading, self._scoring)
+            source, known = self._sources[number], {column.name for column in self._recipe.inputs}
+            file = open_file(self._reading, source, known=known)
+            if (
+                self._timing
+                and not number
+                and set(self._timing.lags) & set(self._selection.numbers) <= set(file.titles)
+            ):
+                self._timing = None  # the lags are given as columns
+            names = self._selection.columns
+            if timing := self._timing:
+                names = [name for name in names if name not in timing.lags]
+                names += [timing.time, *timing.series, *timing.sources]
+            needed = dict.fromkeys(map(column_behind, names))
+            reading = open_new(file, self._recipe, needed, self._reading, self._scoring)
+            if source.spool and not timing:
+                source.spool.limit = OPTIONAL_SPOOL_BYTES if self._scoring else 0
             self._readings[number] = replace(reading, number=number)
         return self._readings[number]
+
+    def _reduce[Result](
+        self,
+        selection: Selection,
+        job: Callable[[Rows], Result],
+        merge: Callable[[Sequence[Result]], Result],
+    ) -> Result:
+        selection = replace(selection, spelling=self._selection.spelling)
+        readings = map(self._reading_of, range(len(self._sources)))
+        blocks = (block for reading in readings for block in reading.blocks(selection))
+        nothing = Rows(
+            selection.index,
+            np.zeros((len(selection.numbers), 0)),
+            dict.fromkeys(selection.labels, NO_TEXTS),
+        )
+        return merge([job(nothing), *in_parallel(lambda block: job(block.read()), blocks)])
 
     def _training_condition(self, source: Reading) -> Where | None:
         """The model's own --where, if the new data has the columns to test it by."""

@@ -10,7 +10,7 @@ from linfit.report.fit import terms_to_show
 from linfit.report.table import Table
 from linfit.report.text import duration, number
 
-_RUN_FIELDS = ("method", "alpha", "status", "cost", "seconds", "iterations", "digits")
+_RUN_FIELDS = ("method", "alpha", "status", "cost", "seconds", "iterations", "digits", "batch_size")
 
 
 def comparison_document(comparison: Comparison) -> Document:

@@ -15,13 +15,14 @@ from linfit.report.document import Document
 from linfit.report.questions import asked_records, counts, errors_kind, further_tables
 from linfit.report.table import Table
 from linfit.report.text import duration, number, p_value
+from linfit.results import Holdout, Validation
 
 _LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS, _MOST_KEPT = 60, 50, 3, 200
 
 
 def fit_document(model: Model) -> Document:
     return Document(
-        tables=lambda: [_theta(model), _quality(model), *further_tables(model)],
+        tables=lambda: [_theta(model), *_scaling(model), _quality(model), *further_tables(model)],
         records=lambda: _records(model),
         json=model.to_json,
         notices=model.notices,
@@ -133,6 +134,7 @@ def _quality(model: Model) -> Table:
         "errors": model.se != "classic"
         and model.df
         and f"{errors_kind(model)}, t on {model.df:,} df",
+        "Durbin-Watson": number(model.durbin_watson, 4),
         "absorbed": counts(model.absorbed),
         "within R²": number(model.within_r2, 6),
         "instruments": listing(model.instruments or []),
@@ -149,8 +151,12 @@ def _quality(model: Model) -> Table:
         "lasso λ": model.lasso and number(model.lasso),
     }
     if model.cv:
-        scores = _named("RMSE", number(model.cv.rmse)), _named("R²", number(model.cv.r2, 6))
-        optional[f"{model.cv.folds}-fold CV"] = _joined(*scores) or "no row could be scored"
+        kind = {"folds": "", "forward": " forward"}.get(model.cv.kind)
+        optional["validation file" if kind is None else f"{model.cv.folds}-fold{kind} CV"] = (
+            _scores(model.cv)
+        )
+    if model.holdout:
+        optional["held out"] = f"{count(model.holdout.rows, 'row')}: {_scores(model.holdout)}"
     rows += [(name, str(value)) for name, value in optional.items() if value]
     rows += [("where", model.where)] if model.where else []
     rows += [("rows", dropped), ("method", _method(model))]
@@ -158,6 +164,18 @@ def _quality(model: Model) -> Table:
         read, solve = duration(model.seconds["read"]), duration(model.seconds["solve"])
         rows.append(("time", f"{read} reading, {solve} solving"))
     return Table("Fit", rows)
+
+
+def _scores(found: Validation | Holdout) -> str:
+    scores = _named("RMSE", number(found.rmse)), _named("R²", number(found.r2, 6))
+    return _joined(*scores) or "no row could be scored"
+
+
+def _scaling(model: Model) -> list[Table]:
+    scales = list((model.scaling or {}).items())
+    rows = [[name, number(own.mean), number(own.std_dev)] for name, own in scales[:_LONG_TABLE]]
+    caption = "For the rest, use --format json." * (len(scales) > len(rows))
+    return [Table("Scaling", rows, ["term", "mean", "SD"], [1, 2], caption=caption)] * bool(rows)
 
 
 def _tested(test: Statistic | None, hypothesis: str) -> str | None:

@@ -1,5 +1,7 @@
 """The charts of a fit: the fit itself, its residuals, and how its settings and θ were found."""
 
+from dataclasses import astuple, replace
+
 import numpy as np
 import pyarrow as pa
 
@@ -15,9 +17,11 @@ from linfit.report.chart import Chart, Series
 from linfit.report.descent_charts import descent_charts
 from linfit.report.text import number
 from linfit.results import Sample, ValidationCurve
+lazy from linfit.comparing.models import ModelComparison
 
 _MOST_LINES, _MOST_IN_EQUATION, _CURVE_POINTS = 8, 5, 200
 _MOST_NAMED_ROWS = 30
+_BIAS_AND_VARIANCE = "Both high is bias. A gap between them is variance."
 
 
 def fit_charts(model: Model) -> list[Chart]:
@@ -38,9 +42,32 @@ def fit_charts(model: Model) -> list[Chart]:
         Chart("Residuals", f"predicted {model.target}", residual, series, shown),
         _normal_quantiles(sample, errors, residual),
         *_means(model),
+        *_learning(model),
         *map(_validation, model.validation_curves),
         *descent_charts([model.journey] if model.journey else [], model.landscape),
     ]
+
+
+def settings_charts(comparison: ModelComparison) -> list[Chart]:
+    """Each model's curve, where there is one feature to draw it against."""
+    return [
+        replace(chart, title=name)
+        for name, model in list(comparison.models.items())[:_MOST_LINES]
+        for chart in fit_charts(model)[:1]
+    ]
+
+
+def _learning(model: Model) -> list[Chart]:
+    if not model.learning_curve:
+        return []
+    rows, training, validation = np.array([astuple(point) for point in model.learning_curve]).T
+    series = [
+        Series(rows, training, "path", "training"),
+        Series(rows, validation, "path", "validation", 1),
+    ]
+    top = 3 * max(validation[-1], training.max())  # the error of a few rows would flatten the rest
+    chart = Chart("Learning curve", "rows fitted", "RMSE", series, _BIAS_AND_VARIANCE, log_x=True)
+    return [replace(chart, y_span=(0, top)) if validation.max() > top > 0 else chart]
 
 
 def _means(model: Model) -> list[Chart]:
@@ -149,7 +176,7 @@ def _validation(curve: ValidationCurve) -> Chart:
         curve.setting,
         "RMSE",
         series,
-        "Both high is bias. A gap between them is variance.",
+        _BIAS_AND_VARIANCE,
         log_x=curve.setting != "degree",
         log_y=bool(is_steep),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -52,9 +52,10 @@ def _records(model: GroupedModel) -> dict[str, Any]:
     else:
         groups, terms, figures = model.long
         usual = {"term": terms, **figures}
-    for name in ("rmse", "r2") if model.first.cv else ():
-        scores = {group: getattr(member.cv, name, None) for group, member in fitted.items()}
-        usual[f"cv_{name}"] = np.array(list(map(scores.get, groups.tolist())), float)
+    for kind, name in product(("cv", "holdout"), ("rmse", "r2")):
+        if getattr(model.first, kind):
+            scores = {group: getattr(getattr(m, kind), name, None) for group, m in fitted.items()}
+            usual[f"{kind}_{name}"] = np.array(list(map(scores.get, groups.tolist())), float)
     keys = model.key_columns(groups)
     return dict(zip(unique_names([*usual, *keys])[len(usual) :], keys.values())) | usual
 
@@ -75,11 +76,13 @@ def _further_tables(model: GroupedModel) -> Iterator[Table]:
     return iter(stacked.values())
 
 
-def _validation(model: Model) -> list[Table]:
-    if not model.cv:
-        return []
-    row = [f"{model.cv.folds:,}", number(model.cv.rmse), number(model.cv.r2, 4)]
-    return [Table("Cross-validation", [row], ["folds", "RMSE", "R²"], range(3))]
+def _validation(model: Model) -> Iterator[Table]:
+    if own := model.cv:
+        row = [f"{own.folds:,}", number(own.rmse), number(own.r2, 4)]
+        yield Table("Cross-validation", [row], ["folds", "RMSE", "R²"], range(3))
+    if held := model.holdout:
+        row = [f"{held.rows:,}", number(held.rmse), number(held.r2, 4)]
+        yield Table("Held out", [row], ["rows", "RMSE", "R²"], range(3))
 
 
 def _first_stages(model: Model) -> list[Table]:

@@ -23,9 +23,11 @@ _SUMMARY: dict[str, Callable[[Model], str]] = {
     "where": lambda model: model.where or "",
     "rows": lambda model: f"{model.rows_used:,}",
     "R²": lambda model: number(model.r2, 4),
+    "RMSE": lambda model: number(model.rmse, 5),
     "AIC": lambda model: number(model.aic, 6),
     "BIC": lambda model: number(model.bic, 6),
     "CV RMSE": lambda model: number(model.cv.rmse if model.cv else None, 5),
+    "hold-out RMSE": lambda model: number(model.holdout.rmse if model.holdout else None, 5),
 }
 
 

@@ -7,11 +7,18 @@ from linfit.notices import count
 from linfit.report.document import as_columns
 from linfit.report.table import Table
 from linfit.report.text import number, p_value
-from linfit.results import Hypothesis, LevelMean, LevelPair, Outlier, TermTest
+from linfit.results import Hypothesis, LearningPoint, LevelMean, LevelPair, Outlier, TermTest
 
 
 def further_tables(model: Model) -> list[Table]:
-    tables = _anova(model), _tests(model), _means(model), _pairs(model), _outliers(model)
+    tables = (
+        _anova(model),
+        _tests(model),
+        _means(model),
+        _pairs(model),
+        _learning(model),
+        _outliers(model),
+    )
     return [table for table in tables if table.rows]
 
 
@@ -30,6 +37,8 @@ def asked_records(model: Model) -> dict[str, list[Any]] | None:
             **as_columns([], LevelPair),
         }
         return {name: [getattr(row, name, None) for row in rows] for name in names}
+    if model.learning_curve is not None:
+        return as_columns(model.learning_curve, LearningPoint)
     return None if model.worst_rows is None else as_columns(model.worst_rows, Outlier)
 
 
@@ -115,6 +124,12 @@ def _pairs(model: Model) -> Table:
     headers = [model.means_of or "", "against", "difference", "std err", "p"]
     caption = "p allows for the number of pairs, by Tukey's method."
     return Table("Differences of means", rows, headers, range(2, 5), caption=caption)
+
+
+def _learning(model: Model) -> Table:
+    points = model.learning_curve or ()
+    rows = [[f"{own.rows:,}", number(own.train_rmse, 5), number(own.cv_rmse, 5)] for own in points]
+    return Table("Learning curve", rows, ["rows", "training RMSE", "validation RMSE"], range(3))
 
 
 def _outliers(model: Model) -> Table:

@@ -31,8 +31,12 @@ _ROUGHEST_ESTIMATE = 1e-6  # stopping sooner could miss a flat direction altoget
 _FLAT = 1e-7  # a scaled curvature at which sums in doubles no longer give 8 digits
 _STALLED_RESTARTS = 4  # that fail to halve the error, before rounding is blamed
 _EVERY_STEP_UNTIL = 2000  # J is then recorded at steps 1% apart
-_EXPLODED, _DIVERGING_STEPS = 1e6, 200  # a rise in J, or a count, that is enough to draw
+EXPLODED, _DIVERGING_STEPS = 1e6, 200  # a rise in J, or a count, that is enough to draw
 _OVERFLOW = 1e200  # a J from which one more step might pass the largest double
+
+
+def next_recorded(step: int) -> int:
+    return step + 1 + (step // 100 if step >= _EVERY_STEP_UNTIL else 0)
 
 
 class Rule(Protocol):
@@ -183,10 +187,10 @@ class _Run:
             move, residual, fallen = new_move, new_residual, fallen + falls[-1]
             self.steps.append(step)
             self.path += [self.phi.high + move] if self.path else []
-            due = step + 1 + (step // 100 if step >= _EVERY_STEP_UNTIL else 0)
+            due = next_recorded(step)
             progress.tell(f"Descending: step {step:,}")
             is_drawn = rule.diverges and step >= _DIVERGING_STEPS
-            is_drawn |= not -fallen <= _EXPLODED * self.costs[-1]
+            is_drawn |= not -fallen <= EXPLODED * self.costs[-1]
             if step >= limit or (is_drawn and self.settings.stops_early) or not -fallen < _OVERFLOW:
                 break
             if self.error.distance(self.phi.high + move, residual) <= aim:

@@ -56,7 +56,7 @@ class _FixedRate:
     def steps(self, residual: Floats) -> Steps:
         """θ is on the scaled features, and measured from where this run of steps began."""
         problem, alpha = self._problem, self.alpha
-        to_phi: LinearMap = self._to_phi
+        to_phi: LinearMap = self.to_phi
         gradient: LinearMap = self._gradient
         hessian: LinearMap = problem.times
         if isinstance(problem.gram, FullGram):  # steps are many, so make each map one product
@@ -69,7 +69,7 @@ class _FixedRate:
             residual = start - hessian(move)
             yield move, residual
 
-    def _to_phi(self, theta: Floats) -> Floats:
+    def to_phi(self, theta: Floats) -> Floats:
         return self._back.times(self._scaling.from_scaled(theta))
 
     def _gradient(self, residual: Floats) -> Floats:
@@ -77,7 +77,7 @@ class _FixedRate:
         return self._scaling.gradient(self._back.transposed.times(residual)) / -self._problem.rows
 
     def _hessian(self, theta: Floats) -> Floats:
-        return -self._gradient(self._problem.times(self._to_phi(theta)))
+        return -self._gradient(self._problem.times(self.to_phi(theta)))
 
     @cached_property
     def largest_alpha(self) -> float:

@@ -8,24 +8,33 @@ Computations, sections 3.5.3 and 5.3). It departs from the textbook in two ways:
 - XᵀX may be singular. The factorisation then leaves out the redundant columns, whose θ is 0.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from linfit.linalg.cholesky import Factor
 from linfit.linalg.double_double import DoubleDouble
 from linfit.solver.problem import Problem, Solution, abandoned
-from linfit.solver.redundancy import least_penalty_move
+from linfit.solver.redundancy import least_norm, least_penalty_move
 
 _MOST_REFINEMENTS = 10  # each gains several digits, so this is never what stops them
 _FULLY_REFINED = 1e-20  # of the first correction: smaller ones cannot change a double
 
 
+@dataclass(frozen=True)
 class NormalEquation:
+    least_norm: bool = False  # whether to give the pseudo-inverse's θ, where XᵀX is singular
+
     def solve(self, problem: Problem) -> Solution:
         factor = problem.factor
         if not factor.is_complete:
             return abandoned(problem)
         phi = refined(problem, factor, DoubleDouble.of(np.zeros(len(problem))))
-        return Solution(phi, "solved", factor, wants_precision=factor.had_suspects)
+        if is_shared := self.least_norm and bool(factor.relations):
+            phi = least_norm(problem, factor, phi)
+        return Solution(
+            phi, "solved", factor, wants_precision=factor.had_suspects, shares_theta=is_shared
+        )
 
 
 def refined(problem: Problem, factor: Factor, phi: DoubleDouble) -> DoubleDouble:

@@ -127,7 +127,7 @@ class Problem:
     def _gram_times(self, vector: Floats, target: float = 0.0) -> Floats:
         return self.gram.times(np.append(vector, target))[:-1]
 
-    def _penalty_times(self, operand: Floats) -> Floats:
+    def penalty_times(self, operand: Floats) -> Floats:
         assert self.penalty is not None
         return self._slopes.transposed.times((self.penalty * self._slopes.times(operand).T).T)
 
@@ -135,7 +135,7 @@ class Problem:
         """Hv + target·b."""
         product = self._gram_times(vector, target)
         if self.penalty is not None:
-            product += self._penalty_times(vector)
+            product += self.penalty_times(vector)
         return product
 
     def times_precisely(self, vector: DoubleDouble, target: float = 0.0) -> Floats:
@@ -151,7 +151,7 @@ class Problem:
     def times_columns(self, columns: Floats) -> Floats:
         """H times an (n, k) matrix, precisely as far as the data goes."""
         product = self.gram.times_columns(columns)
-        return product if self.penalty is None else product + self._penalty_times(columns)
+        return product if self.penalty is None else product + self.penalty_times(columns)
 
     def residual(self, phi: DoubleDouble) -> Floats:
         """b − Hφ, which is −m∇J."""
@@ -223,6 +223,8 @@ class Trace:
     largest_alpha: float | None = None  # which diverges from here on
     overshoots: bool = False  # whether its next step would pass the lowest point on its line
     is_standardised: bool = True
+    batch_size: int | None = None
+    is_stochastic: bool = False  # whether a batch is fewer than all the rows
 
 
 @dataclass(frozen=True)

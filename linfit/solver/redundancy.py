@@ -28,6 +28,16 @@ def least_penalty_move(problem: Problem, factor: Factor, phi: DoubleDouble) -> F
     return move if is_harmless else np.zeros(len(problem))
 
 
+def least_norm(problem: Problem, factor: Factor, phi: DoubleDouble) -> DoubleDouble:
+    """Moves along the relations to the θ of least length, which is X⁺y (Penrose, 1956)."""
+    relations = np.column_stack(list(factor.relations.values()))
+    basis, triangle = np.linalg.qr(problem.basis.times(relations))
+    for _ in range(2):  # the second round mends the first one's rounding
+        phi += relations @ np.linalg.solve(triangle, -basis.T @ problem.theta_of(phi))
+        phi += factor.solve(problem.residual(phi))
+    return phi
+
+
 def without_redundant(problem: Problem, factor: Factor, theta: Floats) -> Floats:
     """θ, or columns of θs, moved along the relations until the columns left out are at 0.
 

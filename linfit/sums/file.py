@@ -20,6 +20,7 @@ from linfit.accumulate.stats import Accumulation, SufficientStats
 from linfit.data.columns import Schema
 from linfit.data.evidence import Findings
 from linfit.data.source import Source, read_errors
+from linfit.design.lags import Step
 from linfit.design.spec import ModelSpec, specify
 from linfit.design.terms import Design
 from linfit.errors import LinfitError, ModelError
@@ -63,6 +64,7 @@ def dump(sums: Sums, stream: BinaryIO) -> None:
         "schema": _public(sums.spec.schema),
         "design": _public(sums.spec.design),
         **{own.name: getattr(sums, own.name) for own in fields(_Index)[2:]},
+        "step": sums.spec.timing and sums.spec.timing.step,
         "parts": {key: _part_entry(part, place) for key, part in sums.parts.items()},
     }
     with zipfile.ZipFile(stream, "w") as archive:  # with no dates, so equal sums are equal files
@@ -127,6 +129,9 @@ def load(source: Source) -> Sums:
         from_keywords(FitOptions, index.asked, GroupKeywords)
         if spec.design != index.design or not document["parts"]:
             raise ValueError("its terms are not those of its options")
+        if spec.timing:
+            step = TypeAdapter(Step).validate_python(document["step"])
+            spec = replace(spec, timing=replace(spec.timing, step=step))
         spec, reader = replace(spec, selection=spec.unwatched), _Numbers(numbers)
         parts = {
             str(key): _part(entry, spec, index.folds, reader)
@@ -196,11 +201,14 @@ def _part(
     )
     peaks = numbers.at(entry["peaks"], 2 * width + len(design.categorical) + 1)
     products = tuple(_fold(fold, design, exact, numbers) for fold in entry["folds"])
-    if not 1 < folds == len(products) or sum(fold.rows for fold in products) != used:
+    time = spec.timing.time if spec.timing else None  # its first stretch is one more fold
+    if not 1 < folds == len(products) - bool(time) or sum(fold.rows for fold in products) != used:
         raise ValueError("its folds do not hold its rows")
     return SufficientStats(
         spec=replace(spec, design=design),
-        how=Accumulation(exact, shifts="dense", dealing=Dealing(folds, by_value=True)),
+        how=Accumulation(
+            exact, shifts="dense", dealing=Dealing(len(products), by_value=True, time=time)
+        ),
         folds=products,
         columns=columns,
         peaks=Peaks(

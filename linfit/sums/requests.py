@@ -11,8 +11,25 @@ from linfit.options import FitOptions, InferenceOptions, PenaltyOptions, SolverO
 
 type Keywords = Mapping[str, Any]
 
-_FOR_ONE_RUN = "rows", "mentions", "cluster", "se", "lags", "outliers"
-_FIXED = "weights", "where", "missing", "by"  # these decide which rows count, and how much
+_FOR_ONE_RUN = (
+    "rows",
+    "mentions",
+    "cluster",
+    "se",
+    "lags",
+    "outliers",
+    "cv_file",
+    "learning_curve",
+    "batch_size",
+)
+_FIXED = (
+    "weights",
+    "where",
+    "missing",
+    "by",
+    "time",
+    "panel",
+)  # these decide which rows count, and how much
 _OF_READING = (
     "sep",
     "skip_rows",
@@ -102,6 +119,9 @@ def check_answerable(options: FitOptions, folds: int) -> None:
         (options.model.cluster, "--cluster"),
         (inference.se != "classic", f"--se {inference.se}"),
         (inference.outliers, "--outliers"),
+        (inference.holdout, "--holdout"),
+        (inference.learning_curve, "--learning-curve"),
+        (options.solver.batch_size, "--batch-size"),
         (options.plot, "A plot"),
         (inference.cv not in (None, folds), f"--cv with other folds than the {folds} stored"),
     ):

@@ -105,7 +105,7 @@ def _merged(parts: Sequence[SufficientStats], spec: ModelSpec, folds: int) -> Su
 def _facts(spec: ModelSpec) -> dict[str, set[str]]:
     """What two parts of one table must have in common."""
     design, where = spec.design, spec.selection.where
-    numbers = [spec.schema.by_name[name] for name in spec.selection.numbers]
+    numbers = list(map(spec.column, spec.selection.numbers))
     return {
         "target": {design.target.name},
         "terms": {
@@ -135,10 +135,12 @@ def _check_alike(first: Sums, second: Sums) -> None:
                 "both with the same options."
             )
     for name in first.spec.selection.numbers:
-        signs = {own.spec.schema.by_name[name].signs for own in (first, second)} - {"", None}
+        signs = {own.spec.column(name).signs for own in (first, second)} - {"", None}
         if len(signs) > 1 or first.spec.selection.where != second.spec.selection.where:
             cause = f"the currency of {name}" if len(signs) > 1 else "their --where"
             raise DataError(f"The sums of {names[0]} and of {names[1]} differ in {cause}.")
+    if first.spec.timing or second.spec.timing:  # lags cross the seam, and folds go by time
+        raise NeedsRows("Adding to sums that were made with --time")
     if first.spec.row_feature:
         raise NeedsRows("Adding to a column that is fitted against its row number")
     for part in (*first.parts.values(), *second.parts.values()):

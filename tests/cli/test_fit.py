@@ -116,8 +116,8 @@ def test_help_names_no_python_type(shell, command):
 @pytest.mark.parametrize(
     ("option", "complaint"),
     [
-        ("--cv x", "--cv takes a whole number of folds from 2."),
-        ("--cv 2.5", "--cv takes a whole number of folds from 2."),
+        ("--cv x", "--cv takes a whole number of folds from 2, or a file that exists."),
+        ("--cv 2.5", "--cv takes a whole number of folds from 2, or a file that exists."),
         ("--level high", "--level takes a number between 0 and 1, such as 0.95."),
         ("--method foo", "--method takes auto, normal or gd."),
         ("--format xml", "--format takes table, json, csv, markdown, html or latex."),

@@ -122,7 +122,7 @@ class CsvFile:
         return spans.join_stretches(scanned)
 
     def _mixed_decimals(self, converter: Converter) -> Iterator[Notice]:
-        used = [converter.columns[name] for name in converter.selection.numbers]
+        used = list(map(converter.column, converter.selection.parts[0].numbers))
         points, commas = ([c.name for c in used if c.decimal == mark] for mark in ".,")
         if points and commas:
             yield warning(

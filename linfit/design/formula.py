@@ -65,7 +65,7 @@ _MOST_CHARACTERS, _MOST_COMPARISONS, _DEEPEST = 2_000_000, 1000, 50
 _QUOTED_CHARACTERS = 200  # of an expression, in a message about it
 _BARE_DATE = r"\b(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{4})\b|\b\d{4}-0\d\b"
 _MIRRORED = str.maketrans("<>", "><")
-_LAGS = "lag", "diff"
+_LAGS, _DEEPEST_DIFFERENCE = ("lag", "diff"), 8  # each level of diff() doubles the work
 _ALLOWED = f"C, factor, I, lag, diff, {', '.join(name for name in FUNCTIONS if name != 'not')}"
 
 
@@ -285,6 +285,8 @@ class Formula:
         if any(tests_in(source)) or not any(columns_in(source)):
             raise self._error(f"{function}() takes a column of numbers, or arithmetic on such")
         lag = Lag(source, steps[0], function == "diff")
+        if lag.name.count("diff(") > _DEEPEST_DIFFERENCE:
+            raise self._error(f"diff() can nest up to {_DEEPEST_DIFFERENCE} deep")
         name = lag.name + " (2)" * bool(self._names.get(lag.name))
         self._lags[name] = lag
         return name

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -111,17 +111,18 @@ class History:
         """NaN where there is no such row."""
         if not len(self._keys):
             return np.full((len(self._values), len(series)), np.nan)
-        order = np.argsort(
-            positions, kind="stable"
-        )  # a search for sorted values stays in the cache
-        ranks = np.empty(len(order), np.int64)
-        ranks[order] = self._positions.searchsorted(positions[order]).clip(
-            0, len(self._positions) - 1
-        )
+        ranks = _searched(self._positions, positions)
         keys = series.astype(np.int64) * len(self._positions) + ranks
-        found = self._keys.searchsorted(keys).clip(0, len(self._keys) - 1)
+        found = _searched(self._keys, keys)
         is_there = (self._positions[ranks] == positions) & (self._keys[found] == keys)
         return np.where(is_there, self._values[:, found], np.nan)
+
+
+def _searched(among: Ints, values: Ints) -> Ints:
+    """Searches for the values in their own order, which keeps a long array in the cache."""
+    order, found = np.argsort(values, kind="stable"), np.empty(len(values), np.intp)
+    found[order] = among.searchsorted(values[order]).clip(0, len(among) - 1)
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,34 +150,39 @@ class Timeline:
 
     def columns(self, rows: Rows) -> Mapping[str, Floats]:
         """Each lag, for a whole block."""
-        step, lags = self.timing.step, self.timing.lags
+        block = _Block(self, rows)
+        return {name: block.column(name, 0) for name in self.timing.lags}
+
+
+class _Block:
+    """Gives a block's columns as they were some steps earlier."""
+
+    def __init__(self, timeline: Timeline, rows: Rows) -> None:
+        step = timeline.timing.step
         assert step
-        series, times = self.series_of(rows), rows[step.column]
-        positions, is_timed = step.positions(times), step.has(times)
-        own = (
-            History(series[is_timed], positions[is_timed], rows.values[:, is_timed])
-            if self.is_sorted
-            else None
-        )
+        self._timeline, self._rows, self._size = timeline, rows, step.size
+        self._series, self._positions = timeline.series_of(rows), step.positions(rows[step.column])
+        timed = self._is_timed = step.has(rows[step.column])
+        own = self._series[timed], self._positions[timed], rows.values[:, timed]
+        self._own = History(*own) if timeline.is_sorted else None
+        self._found: dict[int, Floats] = {0: rows.values}
 
-        @cache
-        def earlier(back: int) -> Floats:
-            wanted = positions - back * step.size
-            found = own.at(series, wanted) if own else np.full(rows.values.shape, np.nan)
+    def _earlier(self, back: int) -> Floats:
+        if back not in self._found:
+            series, wanted = self._series, self._positions - back * self._size
+            found = self._own.at(series, wanted) if self._own else np.nan * self._rows.values
             missed = np.flatnonzero(np.isnan(found[0]))  # row 0 is the time itself
-            found[:, missed] = self.history.at(series[missed], wanted[missed])
-            return np.where(is_timed, found, np.nan)
+            found[:, missed] = self._timeline.history.at(series[missed], wanted[missed])
+            self._found[back] = np.where(self._is_timed, found, np.nan)
+        return self._found[back]
 
-        @cache
-        def column(name: str, back: int) -> Floats:
-            if (lag := lags.get(name)) is None:
-                return (earlier(back) if back else rows.values)[rows.index[name], :]
-            before = value(lag.source, back + lag.steps)
-            return value(lag.source, back) - before if lag.is_difference else before
+    def column(self, name: str, back: int) -> Floats:
+        if (lag := self._timeline.timing.lags.get(name)) is None:
+            return self._earlier(back)[self._rows.index[name], :]
+        before = self._value(lag.source, back + lag.steps)
+        return self._value(lag.source, back) - before if lag.is_difference else before
 
-        def value(source: Expression, back: int) -> Floats:
-            names = {name: j for j, name in enumerate(dict.fromkeys(columns_in(source)))}
-            values = evaluate(source, Rows(names, np.array([column(n, back) for n in names]), {}))
-            return np.where(np.isfinite(values), values, np.nan)
-
-        return {name: column(name, 0) for name in lags}
+    def _value(self, source: Expression, back: int) -> Floats:
+        names = {name: j for j, name in enumerate(dict.fromkeys(columns_in(source)))}
+        values = evaluate(source, Rows(names, np.array([self.column(n, back) for n in names]), {}))
+        return np.where(np.isfinite(values), values, np.nan)

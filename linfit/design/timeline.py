@@ -155,11 +155,12 @@ def _merge(parts: Sequence[_Survey]) -> _Survey:
         {unit: int(np.gcd.reduce([part.steps[unit] for part in parts])) for unit in parts[0].steps},
         np.array([low.min(axis=0), high.max(axis=0)]),
     )[0]
+    overlaps = any(part.overlaps for part in (found, *parts))
     return replace(
         found,
         least_gap=min(part.least_gap for part in (found, *parts)),
-        overlaps=any(part.overlaps for part in (found, *parts)),
-        tails=[tail for part in parts for tail in part.tails],
+        overlaps=overlaps,
+        tails=[tail for part in parts for tail in part.tails if not overlaps],
         repeat=next((part.repeat for part in parts if part.repeat), None),
     )
 

@@ -31,7 +31,7 @@ peers:
 
 upgrade:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip $(INSTALL) -e '.[plot,cluster]' --group build --group dev --group bench
+	$(BIN)/pip $(INSTALL) -e '.[cluster,sklearn]' --group build --group dev --group bench
 	$(BIN)/pip list --format freeze --exclude-editable --exclude pip > constraints.txt
 
 reference: .venv/.base
@@ -49,7 +49,7 @@ clean:
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(PINNED) -e '.[plot,cluster]' --group dev
+	$(PINNED) -e '.[cluster,sklearn]' --group dev
 	touch $@
 
 .venv/.bench: .venv/.base

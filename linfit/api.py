@@ -17,6 +17,7 @@ from linfit.model import file
 from linfit.model.model import Data, Model, Path
 from linfit.notices import enforce, pass_on
 from linfit.options import require
+from linfit.provenance import provenance_of
 from linfit.sums.recognising import holds_sums
 lazy from linfit.comparing import methods
 lazy from linfit.comparing.methods import Comparison
@@ -55,8 +56,11 @@ def fit(
     With `by`, fit each group of rows on its own. Raises NoAnswer if descent fails, or if `strict`
     meets a warning.
     """
-    with opened(data, {**keywords, "by": by}, GroupKeywords) as table:
+    given = {**keywords, "by": by}
+    provenance = provenance_of("fit", data, given)
+    with opened(data, given, GroupKeywords) as table:
         model = table.fitted()
+    model = replace(model, provenance=provenance)
     if isinstance(model, Model):
         model = replace(model, seconds={"read": table.clock.reading, "solve": table.clock.solving})
     if table.options.strict:
@@ -84,6 +88,7 @@ def compare(data: Data, alpha: Any = None, **keywords: Any) -> Comparison | Mode
 
     With several values of `ridge` or `degree`, or any of `lasso`, fit a model for each instead.
     """
+    provenance = provenance_of("compare", data, {**keywords, "alpha": alpha})
     settings = {name: _each(keywords.pop(name, None)) for name in ("degree", "ridge", "lasso")}
     settings = {name: values for name, values in settings.items() if values}
     if "lasso" in settings or "cv" in keywords or any(own[1:] for own in settings.values()):
@@ -94,7 +99,7 @@ def compare(data: Data, alpha: Any = None, **keywords: Any) -> Comparison | Mode
                 f"--{name.replace('_', '-')} compares methods, so give one --ridge or --degree, "
                 "and no --lasso or --cv."
             )
-        models = compare_settings(data, settings, keywords)
+        models = replace(compare_settings(data, settings, keywords), provenance=provenance)
         pass_on(models.notices, keywords.get("strict", False))
         return models
     rates, sizes = _each(alpha), _each(keywords.pop("batch_size", None)) or [None]
@@ -116,7 +121,7 @@ def compare(data: Data, alpha: Any = None, **keywords: Any) -> Comparison | Mode
         )
         result = methods.compare(stats, plan, runner, table.clock, rules)
     pass_on(result.notices, options.strict)
-    return result
+    return replace(result, provenance=provenance)
 
 
 def _each(values: Any) -> list[Any]:
@@ -135,7 +140,7 @@ def compare_models(*models: Model | Path | Source) -> ModelComparison:
         ):
             raise UsageError(f"{name} has a model for each group, so it can only be shown alone.")
         loaded[name] = model
-    result = side_by_side(loaded)
+    result = replace(side_by_side(loaded), provenance=provenance_of("compare", sources, {}))
     pass_on(result.notices)
     return result
 

@@ -346,7 +346,7 @@ class FitOptions:
     penalty: PenaltyOptions = PenaltyOptions()
     solver: SolverOptions = SolverOptions()
     inference: InferenceOptions = InferenceOptions()
-    plot: bool = False  # keep a sample of rows to draw
+    plot: bool = False  # find the worst rows, to draw them too
     keep_sums: bool = False  # make the sums so that they can be saved
     strict: bool = False
 
@@ -378,7 +378,6 @@ class FitOptions:
             not (self.penalty.lasso and self.model.absorbs),
             "--lasso cannot run beside --absorb. Name those columns in --categorical.",
         )
-        require(not (self.model.by and self.plot), "Plots are of one fit. Use --where, not --by.")
         require(
             self.inference.se != "hac" or self.model.time or not self.model.absorbs,
             "--se hac cannot take the file's order for time beside absorbed categories. Add --time "
@@ -455,7 +454,7 @@ class FitOptions:
     def rereads(self) -> bool:
         """Whether the rows will surely be read twice, so that a pipe must be kept whole."""
         own = self.inference
-        is_asked = own.cv or own.holdout or own.outliers or self.plot or self.solver.batch_size
+        is_asked = own.cv or own.holdout or own.outliers or self.solver.batch_size
         is_needed = self.is_robust or self.deals_by_value or self.model.missing == "mean"
         return bool(is_asked or is_needed or self.model.time)
 

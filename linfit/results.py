@@ -102,6 +102,7 @@ class Outlier:
     leverage: float | None
     studentized: float | None
     cooks_distance: float | None  # None if the row alone sets a numeric term
+    id: str | None = field(default=None, kw_only=True)  # its cell in any identifier column
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,17 @@ class Sample:
     rows: Rows
     residuals: Floats
     weights: Floats
-    stands_for: Floats  # how many rows each represents: 1 for the worst, which are all there
+
+    def __len__(self) -> int:
+        return len(self.residuals)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a result was made from. It is never saved, since it may name private places."""
+
+    inputs: list[str]  # their names
+    command: str  # that repeats it
 
 
 @dataclass(frozen=True)
@@ -146,6 +157,8 @@ class Landscape:
     offset: Floats
     minimum: Floats
     axes: Floats  # a contour is a circle times this, about the minimum
+    cost: float  # J there
+    rows: int  # J rises by r²/2m on the circle of radius r
 
     def shown(self, path: Floats) -> Floats:
         return np.asarray(self.matrix @ path + self.offset[:, None])
@@ -217,6 +230,7 @@ class Input:
     zone: str | None = None  # in which a new time is, if it names none
     mean: float | None = None  # unweighted
     checksum: str | None = None  # of its values, each paired with its row's target
+    is_boolean: bool = False  # whether true and false stand for 1 and 0
 
     def as_column(self, title: str) -> Column:
         return Column(
@@ -225,6 +239,7 @@ class Input:
             self.decimal,
             self.date_format or (ISO if self.kind == "date" else None),
             title,
+            is_boolean=self.is_boolean,
             zone=self.zone,
             zone_is_fixed=self.zone is not None,
             first_year=self.first_year,
@@ -243,7 +258,7 @@ def inputs_of(spec: ModelSpec, low: Floats, high: Floats, means: Floats) -> list
         own, (least, most, mean) = spec.column(name), figures.get(name, (None, None, None))
         kind: Kind = "date" if own.kind == "date" else "number"
         written = own.decimal, own.date_format, least, most, own.signs or "", own.first_year
-        inputs.append(Input(name, kind, *written, own.zone, mean))
+        inputs.append(Input(name, kind, *written, own.zone, mean, is_boolean=own.is_boolean))
     labels = dict.fromkeys([*spec.design.label_features, *lagged.series])
     return [*inputs, *(Input(name, "text") for name in labels if name not in read)]
 

@@ -75,7 +75,8 @@ def contours():
         linfit.fit(FOLDER / "houses.csv", alpha=alpha, no_scale=no_scale, **options)
         for alpha, no_scale in [(0.16, True), (0.3, False)]
     )
-    images.save([fit_charts(model)[-1] for model in runs], FOLDER.parent / "docs/contours.png")
+    picture = images.image_of([fit_charts(model)[-1] for model in runs], "png")
+    (FOLDER.parent / "docs/contours.png").write_bytes(picture)
 
 
 def main():

@@ -1,6 +1,6 @@
 """A second pass over groups that were solved together: for swaying rows, and recurring extremes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,6 +29,8 @@ class GroupFits:
     root: Floats  # R with RRᵀ = (XᵀWX)⁻¹
     bar: Floats  # the w·e²·h/(1 − h)² above which a row sways its group. NaN to find none
     extremes: Floats  # (2, numeric columns, groups): the least values, and the greatest negated
+    levels: Floats  # near the target's mean
+    addends: Callable[[Floats, Floats], Floats]  # to sum, from the predictions and the residuals
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class GroupChecks:
     rows: Rows  # those that sway their groups
     groups: Ints
     distances: Floats  # in multiples of the bar. NaN for a row that alone sets a term
+    spreads: Floats  # each group's sums for `spread_trend`
 
     @staticmethod
     def merge(parts: Sequence[GroupChecks]) -> GroupChecks:
@@ -47,6 +50,7 @@ class GroupChecks:
             Rows.joined([part.rows for part in parts]),
             np.concatenate([part.groups for part in parts]),
             np.concatenate([part.distances for part in parts]),
+            np.sum([part.spreads for part in parts], axis=0),
         )
 
     def sizes(self) -> tuple[int, int]:
@@ -80,9 +84,12 @@ def _of_block(
         leverages = weights * sum(map(np.square, along))
         free = np.where(leverages < FULL_LEVERAGE, 1 - leverages, np.nan)
         distances = weights * errors**2 * leverages / free**2 / fits.bar[groups]
+        addends = fits.addends(dense[-1] - errors - fits.levels[groups], errors * np.sqrt(weights))
     found = np.flatnonzero(~(distances <= 1) & np.isfinite(fits.bar[groups]))
     bottom, top = (_extremes(rows.values, groups, *own) for own in zip(fits.extremes, (1, -1)))
-    return GroupChecks(bottom, top, rows.take(found).detached(), groups[found], distances[found])
+    spreads = np.array([np.bincount(groups, own, len(fits.bar)) for own in addends])
+    swaying = rows.take(found).detached(), groups[found], distances[found]
+    return GroupChecks(bottom, top, *swaying, spreads)
 
 
 def _extremes(values: Floats, groups: Ints, least: Floats, sign: int) -> Extremes:

@@ -1,9 +1,10 @@
-"""Repeatable pseudo-random choices: each row's fold, and a fingerprint of the rows."""
+"""Repeatable pseudo-random choices: each row's fold, a sample, and a fingerprint of the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from linfit.arrays import Floats, Hashes, Ints
 from linfit.data.rows import Rows
@@ -11,6 +12,7 @@ from linfit.data.texts import hashed, scramble
 from linfit.design.encoding import EncodedBlock
 from linfit.design.split import marks, value_keys
 
+SAMPLED_ROWS, _SAMPLED_CELLS, _LEAST_SAMPLE = 2000, 400_000, 200  # enough to draw, and quick
 KEPT_KEYS = 1_000_000  # of the first rows: 8 MB
 _FAIR_VARIETY = 10_000  # equally common rows, among which a hash makes folds even to a few percent
 
@@ -99,6 +101,35 @@ class Dealing:
         ranks[np.argsort(keys)] = np.arange(rows)
         first = int(keys.sum() % np.uint64(folds))
         return Dealing(folds, ranks=ranks, first_fold=first, shares=self.shares)
+
+
+@dataclass(frozen=True)
+class RowSample:
+    """A uniform sample of a table's rows: those that drew the least keys."""
+
+    keys: Ints
+    rows: Rows
+
+    @staticmethod
+    def of(rows: Rows, seed: int) -> RowSample:
+        drawn = RowSample(random_keys(np.arange(len(rows)) + seed), rows).thinned()
+        return RowSample.merge([drawn])  # a copy, which does not hold on to the block
+
+    @staticmethod
+    def merge(parts: Sequence[RowSample]) -> RowSample:
+        each, first = [part.rows for part in parts], parts[0].rows
+        labels = {
+            name: pa.concat_arrays([own.labels[name] for own in each]) for name in first.labels
+        }
+        rows = Rows(first.index, np.hstack([own.values for own in each]), labels, na=first.na)
+        return RowSample(np.concatenate([part.keys for part in parts]), rows).thinned()
+
+    def thinned(self) -> RowSample:
+        size = min(SAMPLED_ROWS, max(_SAMPLED_CELLS // len(self.rows.values), _LEAST_SAMPLE))
+        if len(self.keys) <= size:
+            return self
+        kept = np.sort(np.argpartition(self.keys, size)[:size])
+        return RowSample(self.keys[kept], self.rows.take(kept))
 
 
 def checksums(rows: Rows, response: Sequence[str]) -> Hashes:

@@ -1,4 +1,4 @@
-"""A pass that keeps a few of the rows: the most influential, and a sample to draw."""
+"""A pass that keeps a few of the rows: the most influential, and those that are fitted worst."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from linfit.accumulate.residuals import FULL_LEVERAGE, Leverage, TrainingRows
-from linfit.accumulate.sampling import random_keys
 from linfit.arrays import Floats, Ints
 from linfit.data.rows import Rows
 from linfit.design.encoding import EncodedBlock
@@ -23,7 +22,7 @@ class Shortlist:
     size: int
     keys: Floats
     rows: Rows
-    figures: Floats  # for each row: its number, residual, weight and leverage
+    figures: Floats  # for each row: its residual, weight and leverage
 
     @staticmethod
     def of(size: int, keys: Floats, rows: Rows, figures: Floats) -> Shortlist:
@@ -48,20 +47,16 @@ class Request:
     phi: Floats
     leverage: Leverage | None
     numeric: Ints  # the columns of the numeric terms
-    worst: int  # how many rows to keep by Cook's distance, and by residual
-    sampled: int  # and at random
+    worst: int  # how many rows to keep
+    by_residual: bool  # as well as by Cook's distance
 
 
 def shortlists(rows: TrainingRows, request: Request) -> Sequence[Shortlist]:
-    """Keeps the rows of greatest Cook's distance.
-
-    If a sample is asked for, also keeps the largest residuals and the sample.
-    """
+    """Keeps the rows of greatest Cook's distance, and perhaps those of the largest residuals."""
     return rows.reduce(
         partial(_of_block, request),
         _merge_each,
         lambda found: (sum(one.rows.values.nbytes for one in found), 0),
-        numbered=request.sampled > 0,
     )
 
 
@@ -79,11 +74,9 @@ def _of_block(request: Request, block: EncodedBlock, x: CodedMatrix) -> Sequence
         weights = np.broadcast_to(x.matrix.weight, len(errors))[pinned]
         shares = weights * np.square(x.times(root @ slopes.T, pinned)).max(axis=1, initial=0)
         influence[pinned[shares > _NO_SHARE]] = np.inf
-    figures = np.array(np.broadcast_arrays(block.numbers, errors, x.matrix.weight, leverages))
-    rankings = [(request.worst, -influence)]
-    if request.sampled:
-        rankings += [(request.worst, -squares), (request.sampled, 1.0 * random_keys(block.numbers))]
-    return [Shortlist.of(size, keys, block.rows, figures) for size, keys in rankings]
+    figures = np.array(np.broadcast_arrays(errors, x.matrix.weight, leverages))
+    rankings = [-influence, -squares][: 1 + request.by_residual]
+    return [Shortlist.of(request.worst, keys, block.rows, figures) for keys in rankings]
 
 
 def _merge_each(parts: Sequence[Sequence[Shortlist]]) -> Sequence[Shortlist]:

@@ -10,7 +10,7 @@ import numpy as np
 from linfit.accumulate.column_stats import ColumnStats, Peaks
 from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Runner
-from linfit.accumulate.sampling import KEPT_KEYS, Dealing, Digest, checksums, keys_of
+from linfit.accumulate.sampling import KEPT_KEYS, Dealing, Digest, RowSample, checksums, keys_of
 from linfit.arrays import Hashes
 from linfit.data.rows import Rows
 from linfit.design.centring import Shifts
@@ -52,6 +52,7 @@ class SufficientStats:
     checksums: Hashes
     keys: Hashes  # of the rows' values, if folds go by those
     seconds: float = 0.0  # spent on the products, summed over threads
+    sample: RowSample | None = None  # which saved sums lack
     outside: Outside | None = None
 
     @staticmethod
@@ -76,6 +77,8 @@ class SufficientStats:
         seconds = time.perf_counter() - start
         columns = ColumnStats.of(block.rows, block.gaps)
         sums = checksums(block.rows, spec.design.response_columns)
+        read = block.rows if block.gaps.filled is None else block.rows.blanked(block.gaps.filled)
+        sample = RowSample.of(read, int(sums[-1] >> np.uint64(2)))
         if spec.selection.is_digested:
             columns = replace(
                 columns,
@@ -86,7 +89,7 @@ class SufficientStats:
                 },
             )
         return SufficientStats(
-            spec, how, folds, columns, Peaks.of(block.matrix), sums, keys, seconds
+            spec, how, folds, columns, Peaks.of(block.matrix), sums, keys, seconds, sample
         )
 
     @staticmethod
@@ -96,6 +99,7 @@ class SufficientStats:
             raise ValueError("statistics of different terms or centres cannot be merged")
         with np.errstate(all="ignore"):
             folds = tuple(map(merge, zip(*(part.folds for part in parts), strict=True)))
+        samples = [part.sample for part in parts if part.sample]
         return SufficientStats(
             spec=spec,
             how=replace(how, exact=all(part.how.exact for part in parts)),
@@ -105,13 +109,14 @@ class SufficientStats:
             checksums=np.array([part.checksums for part in parts]).sum(axis=0, dtype=np.uint64),
             keys=np.concatenate([part.keys for part in parts])[:KEPT_KEYS],
             seconds=sum(part.seconds for part in parts),
+            sample=RowSample.merge(samples) if len(samples) == len(parts) else None,
         )
 
     @cached_property
     def total(self) -> CrossProducts:
         return merge(self.folds) if len(self.folds) > 1 else self.folds[0]
 
-    def sample(self, number: int = -1) -> list[CrossProducts]:
+    def by_fold(self, number: int = -1) -> list[CrossProducts]:
         """Each fold's sums over one of the dealing's nested samples. The last is all its rows."""
         size = len(self.how.dealing.shares)
         runs = (
@@ -121,7 +126,7 @@ class SufficientStats:
 
     def sizes(self) -> tuple[int, int]:
         dense, sparse = zip(*(fold.sizes() for fold in self.folds), self.columns.findings.sizes())
-        return sum(dense), sum(sparse)
+        return sum(dense) + (self.sample.rows.values.nbytes if self.sample else 0), sum(sparse)
 
 
 def accumulate(runner: Runner, spec: ModelSpec, how: Accumulation) -> SufficientStats:

@@ -110,31 +110,6 @@ def _numbers(text: str) -> list[float]:
     return [float(value) for value in text.split(",")]
 
 
-_EXTENSIONS = {
-    "json": "json",
-    "csv": "csv",
-    "tsv": "csv",
-    "md": "markdown",
-    "html": "html",
-    "tex": "latex",
-    "sums": "sums",
-    **dict.fromkeys(["xlsx", "xls", "ods", "parquet", "feather", "pkl", "pickle", "docx"], ""),
-    **dict.fromkeys(["png", "svg", "pdf", "gz", "zip", "xz", "bz2", "zst", "xml"], ""),
-}
-
-
-def format_for(path: Path | None) -> Any:
-    return _EXTENSIONS.get(path.suffix[1:].lower()) if path else None
-
-
-def check_extension(path: Path, format: str) -> None:
-    require(
-        format_for(path) in (None, format),
-        f"-o writes {format} here, but {path} is named as another format. Change its extension. "
-        "To save a report, use --format and > FILE.",
-    )
-
-
 Files = Annotated[list[str] | None, typer.Argument(metavar="FILE", hidden=True)]
 
 MODEL = _group(
@@ -224,7 +199,9 @@ JUDGING = _group(
 )
 PREDICTING = _group(
     "Predicting",
-    at=Option("--at NAME=VALUE", "Predict one row given here. Repeatable.", repeats=True),
+    at=Option(
+        "--at NAME=VALUE", "A value to predict at. Repeat a name for more rows.", repeats=True
+    ),
     interval=Option("--interval KIND", "Add confidence or prediction limits.", choices=Interval),
     level=Option("--level P", "The limits' coverage. Default: 0.95.", float),
     replicates=Option("--replicates N", "Prediction limits for the mean of N readings.", int),
@@ -259,13 +236,29 @@ OUTPUT = _group(
 )
 PLOTS = _group(
     "Output",
-    plot=Option("--plot", "Draw plots in the terminal, or in the HTML."),
-    save_plot=Option("--save-plot FILE", "Save the plots as PNG, SVG or PDF.", Path),
+    plot=Option("--plot", "Draw charts in the terminal."),
+    save_plot=Option(
+        "--save-plot FILE", "Save the charts as PNG, SVG or PDF, even if the fit fails.", Path
+    ),
 )
+_REPORTS = ".html, .md, .tex, .csv, .png, .svg or .pdf. Repeatable."
 SAVE_MODEL = _group(
     "Output",
-    output=Option("--output -o FILE", "Save the model as JSON, or the sums as .sums.", Path),
+    output=Option(
+        "--output -o FILE",
+        f"Save the model as .json, the sums as .sums, or a report as {_REPORTS}",
+        Path,
+        True,
+    ),
+)
+SAVE_REPORT = _group(
+    "Output", output=Option("--output -o FILE", f"Save as .json, {_REPORTS}", Path, True)
 )
 SAVE_ROWS = _group(
-    "Output", output=Option("--output -o FILE", "Write here, not to the screen.", Path)
+    "Output",
+    output=Option(
+        "--output -o FILE",
+        "Write here, in the format that its extension names, such as .parquet.",
+        Path,
+    ),
 )

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import math
 import re
 import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,6 +28,7 @@ from linfit.cli.streams import (
     write,
 )
 from linfit.errors import DataError
+from linfit.extensions import REPORTS, format_for
 from linfit.keywords import PredictKeywords
 from linfit.notices import enforce
 from linfit.options import PredictOptions, from_keywords, require, require_unicode
@@ -36,6 +39,7 @@ lazy from linfit.data.source import Source
 lazy from linfit.model.grouped import GroupedModel
 lazy from linfit.model.model import Model
 lazy from linfit.predict.stream import PredictionStream
+lazy from linfit.report.parquet import write_parquet
 lazy from linfit.report.predictions import Writer, score_document
 
 EXAMPLES = (
@@ -43,6 +47,7 @@ EXAMPLES = (
     "linfit predict model.json --at size=1650 --at bedrooms=3 --interval prediction",
     "linfit fit houses.csv --format json | linfit predict - new.csv",
 )
+_MOST_TYPED_ROWS = 100_000
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", hidden=True)]
 
 
@@ -54,11 +59,16 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
     """
     at, scoring = options.pop("at", None), options.pop("score", False)
     output: Path | None = options.pop("output", None)
-    format: Format = (
-        options.pop("format", None)
-        or shared.format_for(output)
-        or ("table" if at or scoring else "csv")
-    )
+    output = None if str(output) == "-" else output
+    given_format = options.pop("format", None)
+    format: Any = given_format or ("table" if at or scoring else "csv")
+    if output:
+        format = format_for(output, format, (format, *REPORTS, *["parquet"] * (not scoring)))
+        require(
+            given_format in (None, format),
+            f"--format is {given_format}, but {output} is named as another format. Change its "
+            "extension.",
+        )
     require(not (at and files), "Give --at or files, not both.")
     require(model_file != "-" or not nothing_piped(), f"Pipe a model in, as in: {EXAMPLES[2]}")
     inputs = [] if at else data_files(files, EXAMPLES[0])
@@ -66,16 +76,14 @@ def predict(model_file: ModelFile, files: Files = None, **options: Any) -> None:
         [model_file, *inputs].count("-") < 2,
         "Standard input can carry the model or the data, not both. Give a file, or --at.",
     )
-    output = None if str(output) == "-" else output
     if output:
         check_output(output, [model_file, *inputs])
-        shared.check_extension(output, format)
 
     load_libraries()
     model = api.load_model(Source.of(model_file))
     if at:
         options |= {"sep": ",", "header": True, "skip_rows": 0}
-    data: list[Any] = [_typed_row(model, at)] if at else inputs
+    data: list[Any] = [_typed_rows(model, at)] if at else inputs
     given = from_keywords(PredictOptions, options, PredictKeywords)
     with ExitStack() as stack:
         stack.enter_context(_without_lines() if at else nullcontext())
@@ -102,12 +110,15 @@ def _without_lines() -> Iterator[None]:
         raise DataError(re.sub(r"^--at, line \d+", "--at", str(error))) from None
 
 
-def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
-    """The values of --at as a file of one row, so that they are read like any others."""
+def _typed_rows(model: Model | GroupedModel, pairs: list[str]) -> Source:
+    """Every combination of the values of --at, as a file that is read like any other."""
     known = list(
         dict.fromkeys([*(own.name for own in model.recipe.inputs), *getattr(model, "by", [])])
     )
-    names, row = Names([Column(name) for name in model.recipe.positions or known]), {}
+    names = Names(
+        [Column(name) for name in dict.fromkeys([*(model.recipe.positions or ()), *known])]
+    )
+    values: dict[str, list[str]] = {}
     require_unicode("at", pairs)
     marks = {c.name: c.decimal or "." for c in model.recipe.inputs if c.kind == "number"}
     for pair in pairs:
@@ -116,20 +127,24 @@ def _typed_row(model: Model | GroupedModel, pairs: list[str]) -> Source:
             (n for n in known if pair.startswith(f"{n}=")), key=len, default=pair.split("=")[0]
         )
         column = names.find(name).name
-        require(column not in row, f"--at gives {column} twice. For several rows, use a file.")
-        row[column] = value = pair[len(name) + 1 :]
+        values.setdefault(column, []).append(value := pair[len(name) + 1 :])
         require(
             marks.get(column) != "." or not re.fullmatch(r"[^,]*\d,(\d{1,2}|\d{4,})(,.*)?", value),
             f"--at takes one value for {column}, with a decimal point, and not {value!r}. For "
-            "several rows, use a file.",
+            "several rows, repeat --at.",
         )
+    size = math.prod(map(len, values.values()))
+    require(size <= _MOST_TYPED_ROWS, f"--at gives {size:,} combinations. Use a file for so many.")
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([row.keys(), row.values()])
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([values, *product(*values.values())])
     return Source.of_text("--at", text.getvalue())
 
 
-def _rows(prediction: PredictionStream, format: Format) -> None:
+def _rows(prediction: PredictionStream, format: Any) -> None:
     writer = Writer(prediction)
+    if format == "parquet":
+        write_parquet(writer, sys.stdout.buffer)
+        return
     pieces: Iterator[Any] = (
         writer.csv()
         if format == "csv"

@@ -28,6 +28,7 @@ def tune_process() -> None:
     with suppress(AttributeError, OSError, TypeError):  # only glibc has the setting
         if ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1 + (os.cpu_count() or 1) // _CORES_PER_HEAP):
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.pop("MPLBACKEND", None)  # no window opens, and an absent one would fail the import
     gc.disable()  # until `load_libraries` ends
 
 

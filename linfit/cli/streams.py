@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,18 +17,20 @@ from rich.text import Text
 lazy from rich import progress as rich
 
 from linfit.cli.options import Format
+from linfit.extensions import IMAGES, format_for
 from linfit.notices import Notice
 from linfit.options import require
 from linfit.report.document import Document
-from linfit.report.render import images, terminal, terminal_plots
+from linfit.report.render import terminal
 from linfit.report.table import NOTICE_STYLES, Table
 from linfit.report.text import printable, shown
 from linfit.system import progress
 from linfit.system.signals import tidying
 from linfit.system.writing import check_output, is_closed_pipe
-lazy from linfit.report.chart import Chart
-lazy from linfit.report.render import html, latex, markdown
-lazy from linfit.report.render.delimited import as_csv, as_json
+lazy from linfit.data.source import Source
+lazy from linfit.report.outputs import document_of, rendered, save
+lazy from linfit.report.render import html, latex, markdown, terminal_plots
+lazy from linfit.sums.recognising import holds_sums
 
 _QUIET_SECONDS = 0.7
 
@@ -99,63 +101,73 @@ def until_reader_leaves() -> Iterator[None]:
 
 
 @until_reader_leaves()
-def show(document: Document, format: Format, charts: Sequence[Chart] = ()) -> None:
-    """Writes a document to standard output.
-
-    Its charts go into an HTML page, or else to the terminal.
-    """
+def show(document: Document, format: Format, with_charts: bool = False) -> None:
+    """Writes a document to standard output. Only a page holds its own charts."""
     if format in ("json", "csv", "latex"):
         tell_notices(document.notices)
-    if format in ("json", "csv"):
-        write(as_json(document.json()) if format == "json" else as_csv(document.records()))
+    if format == "table":
+        terminal.draw(document.all_tables(), screen())
     else:
-        show_tables(
-            document.tables() if format == "latex" else document.all_tables(), format, charts
-        )
+        write(rendered(document, format))
     sys.stdout.flush()
-    if charts and format != "html":  # beside a machine format, they must not spoil the data
+    if with_charts and format != "html":  # beside a machine format, they must not spoil the data
+        charts = (document.brief_charts or document.charts)()
         terminal_plots.show(charts, screen(stderr=format != "table"))
 
 
-def show_tables(tables: Iterable[Table], format: Format, charts: Sequence[Chart] = ()) -> None:
+def show_tables(tables: Iterable[Table], format: Format) -> None:
     if format == "table":
         terminal.draw(tables, screen())
         return
-    if format == "html":
-        texts = html.render(tables, [(chart.title, images.as_svg(chart)) for chart in charts])
-    else:
-        texts = {"markdown": markdown.render, "latex": latex.render}[format](tables)
-    for text in texts:
+    renderers = {"markdown": markdown, "latex": latex, "html": html}
+    for text in renderers[format].render(tables):
         write(text.encode())
 
 
 @dataclass(frozen=True)
-class Plotting:
-    on_screen: bool
-    path: Path | None
+class Outputs:
+    """Where a result goes: to standard output in one format, and to any files."""
 
-    def check(self, inputs: Sequence[str], format: Format) -> None:
-        if self.on_screen and format == "html":
-            images.check_can_draw("--plot with --format html")
-        if self.path:
-            images.check_can_save(self.path)
-            check_output(self.path, inputs)
+    format: Format
+    plots: bool  # on the screen
+    files: Mapping[str | os.PathLike[str], str]  # each with its format
+    evidence: Mapping[str | os.PathLike[str], str]  # that of --save-plot, which shows a failure too
+
+    @staticmethod
+    def taken_from(
+        options: dict[str, Any], inputs: Sequence[str], allowed: tuple[str, ...]
+    ) -> Outputs:
+        """Removes its own options, and checks every file's name."""
+        paths: list[Path] = options.pop("output", [])
+        require("-" not in map(str, paths), "To print it, use --format json instead of -o -.")
+        if picture := options.pop("save_plot", None):
+            require(
+                picture.suffix[1:].lower() in IMAGES, "--save-plot takes a .png, .svg or .pdf file."
+            )
+            paths = [*paths, picture]
+        require(
+            len(set(map(os.path.realpath, paths))) == len(paths),
+            "The outputs need different files.",
+        )
+        files: dict[Any, str] = {path: format_for(path, "json", allowed) for path in paths}
+        for path, format in files.items():
+            is_update = format == "sums" and path.is_file() and holds_sums(Source.of(path))
+            check_output(path, [str(options.get("cv")), *([] if is_update else inputs)])
+        evidence = {picture: files[picture]} if picture else {}
+        return Outputs(options.pop("format", "table"), options.pop("plot", False), files, evidence)
+
+    def has(self, *formats: str) -> bool:
+        return not {self.format, *self.files.values()}.isdisjoint(formats)
 
     @property
-    def wanted(self) -> bool:
-        return self.on_screen or self.path is not None
+    def draws(self) -> bool:
+        return self.plots or self.has("html", *IMAGES)
 
-    def show(
-        self, document: Document | None, format: Format, charts: Callable[[], list[Chart]]
-    ) -> None:
-        drawn = charts() if self.wanted else []
-        if self.path:  # first, so that a closed pipe cannot lose it
-            images.save(drawn, self.path)
-        if document:
-            show(document, format, drawn if self.on_screen else [])
-        elif self.on_screen:
-            with until_reader_leaves():
-                terminal_plots.show(drawn, screen(stderr=format != "table"))
+    def deliver(self, result: Any, is_sound: bool = True) -> None:
+        """The files come first, so that a closed pipe cannot lose them."""
+        if files := self.files if is_sound else self.evidence:
+            save(result, files)
+        show(document_of(result), self.format, self.plots)
 
 
 @contextmanager

@@ -19,9 +19,10 @@ from linfit.fitting.plan import Method, Plan
 from linfit.fitting.regression import Regression
 from linfit.fitting.solving import Solved, with_asked_baselines
 from linfit.fitting.tuning import tune
+from linfit.model.shown import Shown
 from linfit.notices import Notice, count
 from linfit.options import SolverOptions
-from linfit.results import Journey, Landscape
+from linfit.results import Journey, Landscape, Provenance
 from linfit.solver.error_estimate import scaled_error
 from linfit.solver.problem import Problem, Solution, Status
 from linfit.solver.redundancy import reported_theta
@@ -64,14 +65,23 @@ class Run:
         return self.journey.label.removesuffix(" gradient") if self.journey else "normal"
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Shown):
     methods: list[Run]
     verdict: str
     notices: list[Notice]
     seconds: dict[str, float]  # of the shared work: reading, and the diagnosis
     rows_used: int
-    landscape: Landscape | None = field(default=None, repr=False)
+    r2: float | None
+    landscape: Landscape | None = None
+    provenance: Provenance | None = None
+
+    def brief(self) -> tuple[str, pd.DataFrame, str]:
+        table = pd.DataFrame(
+            {run.label: run.theta for run in self.methods if run.theta is not None}
+        )
+        r2 = "" if self.r2 is None else f"R² {self.r2:.4g}, "
+        return "θ by method", table, f"{r2}{self.rows_used:,} rows used. {self.verdict}"
 
 
 def digits_of_agreement(problem: Problem, reference: Solution, solution: Solution) -> float:
@@ -124,7 +134,8 @@ def compare(
         notices=[*reading_notices(stats.spec, stats.columns), *model.notices],
         seconds={"read": clock.reading - forming, "diagnosis": diagnosis},
         rows_used=regression.stats.total.rows,
-        landscape=landscape_of(solved, not options.solver.no_scale) if options.plot else None,
+        r2=model.r2,
+        landscape=landscape_of(solved, not options.solver.no_scale),
     )
 
 

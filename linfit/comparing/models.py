@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
+import pandas as pd
+
 from linfit.design.terms import Term, categories, columns_of, numeric_part
 from linfit.inference.distributions import f_p_value
 from linfit.inference.wald import Restrictions, wald
 from linfit.model.anova import columns_of_terms
 from linfit.model.model import Model
+from linfit.model.shown import Shown
 from linfit.notices import Notice, note, warning
+from linfit.results import Provenance
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,22 @@ class NestedTest:
     p_value: float
 
 
-@dataclass(frozen=True)
-class ModelComparison:
+@dataclass(frozen=True, repr=False)
+class ModelComparison(Shown):
     models: dict[str, Model]
     tests: list[NestedTest]
     notices: list[Notice]
+    provenance: Provenance | None = None
+
+    def brief(self) -> tuple[str, pd.DataFrame, str]:
+        theta = pd.concat({name: model.theta for name, model in self.models.items()}, axis=1)
+        figures = {
+            name: {"R²": own.r2, "CV RMSE": own.cv and own.cv.rmse, "rows": own.rows_used}
+            for name, own in self.models.items()
+        }
+        table = pd.concat([theta, pd.DataFrame(figures, dtype=float).dropna(how="all")])
+        tests = (f"{own.larger} against {own.smaller}: p {own.p_value:.2g}." for own in self.tests)
+        return "Models", table, " ".join(tests)
 
 
 def side_by_side(models: Mapping[str, Model]) -> ModelComparison:

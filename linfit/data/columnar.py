@@ -19,7 +19,7 @@ from linfit.data.conversion import Cells, Converter
 from linfit.data.dataset import OPENING_ROWS
 from linfit.data.evidence import Evidence
 from linfit.data.kinds import Seen, may_be_label
-from linfit.data.levels import SPELLING
+from linfit.data.levels import SPELLING, as_levels
 from linfit.data.rows import Origin, Rows
 from linfit.data.skipping import words
 from linfit.data.skipping.ending import ENDING_ROWS
@@ -42,6 +42,7 @@ type Batch = tuple[int, int, Callable[[], Fetch]]  # its first row, its count of
 
 class ColumnarFile(ABC):
     has_header = True
+    is_literal = False  # whether its numbers are never taken for dates or labels
     separator: str | None = ","  # as between commas, a point is presumed to be the decimal mark
 
     def __init__(
@@ -61,6 +62,7 @@ class ColumnarFile(ABC):
         self.stored: Mapping[str, Stored] = {name: kind for name, kind in kinds if kind}
         zoned = ((name, getattr(own, "tz", None)) for name, own in zip(self.names, types))
         self.zones: Mapping[str, str] = {name: zone for name, zone in zoned if zone}
+        self.orders: Mapping[str, tuple[str, ...]] = {}
         self.length, self.judge = min(length, options.rows or length), Judge(options.decimal or ".")
         self.label_columns = [name for name, own in zip(self.names, types) if _is_text(own)]
         self.notices: list[Notice] = []
@@ -82,6 +84,7 @@ class ColumnarFile(ABC):
         _, count, load = next(self.batches(names, size, None), (0, 0, None))
         count, fetch = min(count, size), load() if load else lambda _: NO_TEXTS
         columns = {name: fetch(name)[:count] for name in names}
+        self.orders = {name: order for name in names if (order := _order_of(columns[name]))}
         self.label_columns = [n for n in self.label_columns if _are_short(_as_texts(columns[n]))]
         is_whole = count == self.length
         if self.judge.verdict is None and count and self._is_suspect(fetch, count, is_whole):
@@ -123,6 +126,8 @@ class ColumnarFile(ABC):
             yield start, min(count, self.length - start), load
 
     def _seen(self, name: str, values: Any, stored: Stored | None) -> Seen:
+        if self.is_literal and stored == "number":
+            return stored
         if len(values) and stored in ("number", "date"):
             least = float(np.fmin.reduce(_as_numbers(values)))
             may_be_date = stored == "number" and dates.could_be_digits_only(least, self.options)
@@ -212,10 +217,25 @@ class ColumnarBlock:
         has_break = ending.size and np.isnan(ending).all(axis=0).any()
         return Verdict(is_sure=False) if has_break or file.judge.suspects(labels, values) else None
 
+    def stored(self, names: Sequence[str]) -> list[Any]:
+        """Some columns with the types that the input gives them."""
+        fetch = self.load()
+        columns = [pa.chunked_array(fetch(self.own_names[n])[: self.rows]) for n in names]
+        return columns if self.kept is None else [column.take(self.kept) for column in columns]
+
     def texts(self, names: Sequence[str]) -> list[Texts]:
         fetch = self.load()
         cells = [_as_texts(fetch(self.own_names[n])[: self.rows]).fill_null("") for n in names]
         return cells if self.kept is None else [column.take(self.kept) for column in cells]
+
+
+def _order_of(values: Any) -> tuple[str, ...]:
+    if not getattr(getattr(values, "type", None), "ordered", False):
+        return ()
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    return tuple(
+        level for own in chunks for level in as_levels(_as_texts(own.dictionary)).to_pylist()
+    )
 
 
 def _are_short(cells: Texts) -> bool:

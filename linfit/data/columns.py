@@ -30,12 +30,21 @@ class Column:
     rivals: tuple[str, ...] = ()  # date formats that fit as well: an error if one ever differs
     first_year: int = POSIX_FIRST_YEAR  # of the hundred that two digits can stand for
     signs: str | None = None  # of currency and percent, the commonest first. None is unknown
+    is_boolean: bool = False  # text that is only true or false, and so can be read as 1 and 0
     # A change in the rest is no reason to read again.
     zone: str | None = field(default=None, compare=False)  # of its times, by the opening rows
     zone_is_fixed: bool = field(default=False, compare=False)  # by a model, for times with none
     plain: bool = field(default=False, compare=False)  # numbers that a CSV parser reads unaided
     signs_are_fixed: bool = field(default=False, compare=False)  # by a model's training data
     is_presumed: bool = field(default=False, compare=False)  # no value proves the decimal mark
+    is_digit_text: bool = field(
+        default=False, compare=False
+    )  # numbers that a program keeps as text
+    order: tuple[str, ...] = field(default=(), compare=False)  # of its levels, if the input has one
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind != "text" or self.is_boolean
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,10 @@ class Converter:
         is_wall_clock, name = name != column.name, column.name
         cells = zones.without_zones(cells) if is_wall_clock else cells
 
+        if column.is_boolean:
+            for word, digit in ("true", "1"), ("false", "0"):
+                cells = pc.replace_substring_regex(cells, f"^(?i:{word})$", digit)
+
         def refuse(among: Mask, reason: str | None = None) -> None:
             for row in np.flatnonzero(among)[:1].tolist():
                 value = cells[row].as_py()

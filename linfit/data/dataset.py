@@ -31,7 +31,8 @@ class File(Protocol):
     has_header: bool
     separator: str | None  # as a clue to the decimal mark
     stored: Mapping[str, Stored]  # the kinds that the format itself states
-    zones: Mapping[str, str]  # and the time zones
+    zones: Mapping[str, str]  # and the time zones,
+    orders: Mapping[str, tuple[str, ...]]  # and the order of any ordered levels
     judge: Judge  # of which rows are data
 
     def opening(self) -> tuple[int, dict[str, Seen]]:
@@ -118,14 +119,16 @@ class Dataset:
         whole: dict[str, list[Seen]] = {}
         for (_, name), evidence in self._whole.items():
             whole.setdefault(name, []).append(evidence)
-        openings, stored = [self._openings[n] for n in self._sampled], self._files[0].stored
+        openings, first = [self._openings[n] for n in self._sampled], self._files[0]
         result = []
         for column in columns:
             seen = whole.get(column.name) or [o[column.name] for o in openings if column.name in o]
-            blank = Column(
-                column.name, title=column.title, zone=self._files[0].zones.get(column.name)
-            )
-            result.append(with_kind(blank, seen, stored.get(column.name), self.options))
+            zone, order = first.zones.get(column.name), first.orders.get(column.name, ())
+            blank = Column(column.name, title=column.title, zone=zone, order=order)
+            judged = with_kind(blank, seen, first.stored.get(column.name), self.options)
+            # Where every number is stored as text, that says nothing of any one column.
+            is_telling = "number" in first.stored.values() or judged.role
+            result.append(judged if is_telling else replace(judged, is_digit_text=False))
         known = self.history.by_name if self.history else {}
         result = [_as_known(column, known.get(column.name)) for column in with_roles(result)]
         for number in self._sampled:  # a later file may settle what the first leaves open

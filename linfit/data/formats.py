@@ -1,7 +1,7 @@
 """Opens each input as the format that its content shows."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,10 +33,22 @@ def sources_of(data: Any) -> list[Source]:
     return [source for item in items for source in _sources(item)]
 
 
+def as_frame_if_mapping(data: Any) -> Any:
+    """A dict of columns becomes a frame, and so does one row as a dict or a Series."""
+    if not isinstance(data, Mapping | pd.Series):
+        return data
+    try:
+        if any(map(pd.api.types.is_list_like, dict(data).values())):
+            return pd.DataFrame(dict(data))
+        return pd.DataFrame([dict(data)], [getattr(data, "name", None) or 0])
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"The dict is not a table of columns: {error}.") from None
+
+
 def _sources(item: Any) -> list[Source]:
     if isinstance(item, Source):
         return [item]
-    if isinstance(item, pd.DataFrame):
+    if isinstance(item := as_frame_if_mapping(item), pd.DataFrame):
         return [Source(frame.NAME, size=8 * item.size, table=item)]
     if hasattr(item, "__arrow_c_stream__"):
         try:
@@ -60,7 +72,7 @@ def open_file(
     no_range = f"--range is for workbooks and CSV files, and {source.name} is neither."
     if source.table is not None:
         require(options.range is None, no_range)
-        return frame.Frame(source.table, options)
+        return frame.Frame(source.table, options, source.is_literal)
     known = set(first.titles) - {""} if first else known
     with source.open() as (stream, _), read_errors(source.name):
         start = stream.read(5)

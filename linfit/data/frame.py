@@ -16,7 +16,8 @@ NAME = "the data frame"
 
 
 class Frame(ColumnarFile):
-    def __init__(self, frame: Any, options: ReadOptions) -> None:
+    def __init__(self, frame: Any, options: ReadOptions, is_literal: bool) -> None:
+        self.is_literal = is_literal
         if isinstance(frame, pd.DataFrame):
             self._index, titles = frame.index, list(frame.columns)
             self._arrays = [_as_array(column) for _, column in frame.items()]
@@ -47,6 +48,9 @@ def _as_array(column: pd.Series) -> Any:
         return column.to_numpy()
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        codes, levels = column.cat.codes.to_numpy(), column.cat.categories.astype("str")
+        return pa.DictionaryArray.from_arrays(codes, pa.array(levels), codes < 0, ordered=True)
     is_loose = column.dtype == object or getattr(column.dtype, "kind", "") == "c"
     is_odd = isinstance(column.dtype, pd.CategoricalDtype | pd.IntervalDtype)
     array = pa.array(column.astype("str") if is_loose or is_odd else column)

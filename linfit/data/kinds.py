@@ -77,8 +77,17 @@ def with_kind(
         kind = "date"
     elif numbers.look_numeric(sample if len(sample) else values):
         kind = "number"
-    role = _role(column.name, kind, evidence, values)
-    return replace(column, kind=kind, role=role, signs=column.signs if kind == "number" else "")
+    is_boolean = kind == "text" and bool(matches(values, "^(?i:true|false)$").all())
+    role = None if is_boolean else _role(column.name, kind, evidence, values)
+    is_digits = (kind, stored) == ("number", "string") and matches(values, "^[0-9]+$").all()
+    return replace(
+        column,
+        kind=kind,
+        role=role,
+        signs=column.signs if kind == "number" else "",
+        is_boolean=is_boolean,
+        is_digit_text=bool(is_digits),
+    )
 
 
 def _are_codes(values: Texts, options: ReadOptions) -> bool:

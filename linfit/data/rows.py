@@ -150,6 +150,9 @@ class Rows:
         """Returns the rows with each column's fill in place of its missing numbers."""
         return replace(self, values=np.where(np.isnan(self.values), fills[:, None], self.values))
 
+    def blanked(self, cells: Mask) -> Rows:
+        return replace(self, values=np.where(cells, np.nan, self.values))
+
     def take(self, rows: Ints) -> Rows:
         return replace(
             self,

@@ -105,6 +105,7 @@ class Source:
     size: int | None = None
     spool: Spool | None = None
     table: Any = None
+    is_literal: bool = False  # whether that table's numbers are numbers, whatever they look like
     keys: Mapping[str, str] = frozendict()  # columns that its path gives
     notices: Sequence[Notice] = ()  # on the folder that it was found in
 

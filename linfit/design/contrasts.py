@@ -29,6 +29,7 @@ def lay_out(
     na: Sequence[str] = (),
     chosen: Mapping[str, str] | None = None,
     with_baselines: Sequence[Term] = (),
+    given_orders: Mapping[str, Sequence[str]] = frozendict(),
 ) -> tuple[ColumnLayout, list[Ints]]:
     """Sort each categorical term's labels and choose baselines. Also gives their positions."""
     orders, levels, baselines = [], [], []
@@ -37,7 +38,8 @@ def lay_out(
 
     def ranked(index: int) -> list[Ints]:
         parts = split_labels(seen[index], len(each[index]))
-        return [_ranks(part, na, repeats=len(parts) > 1) for part in parts]
+        known = (given_orders.get(name, ()) for name in categories(design.categorical[index]))
+        return [_ranks(part, na, len(parts) > 1, order) for part, order in zip(parts, known)]
 
     mapping = in_parallel if sum(map(len, seen)) > _MANY_LEVELS else map
     for index, ranks in enumerate(mapping(ranked, range(len(seen)))):
@@ -79,15 +81,19 @@ def sorted_order(labels: Texts, columns: int, na: Sequence[str]) -> Ints:
     )
 
 
-def _ranks(labels: Texts, na: Sequence[str], repeats: bool) -> Ints:
-    """Each label's rank from 0: by value if all are numbers, else by code point; missing last."""
+def _ranks(labels: Texts, na: Sequence[str], repeats: bool, given: Sequence[str] = ()) -> Ints:
+    """Each label's rank from 0: in any given order, by value if all are numbers, or else by code
+    point. Missing ones come last.
+    """
     if repeats:
         codes, distinct = number_labels(labels)
-        return _ranks(distinct, na, repeats=False).take(codes)
+        return _ranks(distinct, na, False, given).take(codes)
     is_missing = is_missing_label(labels, na)
     keys = {"missing": is_missing} if is_missing.any() else {}
+    if given:
+        keys["given"] = pc.index_in(labels, pa.array(given, pa.string())).fill_null(len(given))
     with suppress(pa.ArrowInvalid):
-        present = pc.if_else(is_missing, "0", labels) if keys else labels
+        present = pc.if_else(is_missing, "0", labels) if "missing" in keys else labels
         present.slice(0, 10).cast(pa.float64())  # failing on all of a million words is slow
         keys["value"] = present.cast(pa.float64())
     keys["text"] = labels

@@ -51,6 +51,7 @@ class ModelSpec:
     with_baselines: Sequence[Term] = ()  # interactions that give up the level in `baselines`
     instrumented: Sequence[Term] = ()  # the endogenous terms
     instruments: Sequence[Term] = ()  # terms that are summed, but are not in the model
+    identifier: str | None = None  # a column that is read only to name the rows
     timing: Timing | None = None
     timeline: Timeline | None = None  # once the rows have been surveyed
     split: Split | None = None  # if some rows are held out
@@ -118,7 +119,7 @@ class ModelSpec:
     def label_gaps(self) -> dict[str, list[str]]:
         """The columns of text in which a blank is missing, each with the markers that are not."""
         if self.missing in ("drop", "error"):
-            return {name: [] for name in self.selection.labels}
+            return {name: [] for name in self.selection.labels if name != self.identifier}
         gaps: dict[str, list[str]] = {name: [] for name in self.absorbed_columns}
         for test in self.design.level_tests:
             gaps.setdefault(test.column, []).extend(test.levels)
@@ -176,7 +177,7 @@ class _Chooser:
             terms = self.listed_terms(target, weights)
         else:
             formula = Formula(
-                "--formula", options.parts.main, self.names, self.is_named_category, self.lags
+                "--formula", options.parts.main, self.names, self.is_term_category, self.lags
             )
             target, (instrumented, instruments) = formula.target(), self.instrumenting()
             others = columns_of(v for term in (*instrumented, *instruments) for v in term)
@@ -206,6 +207,8 @@ class _Chooser:
         clusters = self.clusters
         require(len(clusters) <= 2, "--cluster takes one column, or two for two-way clustering.")
         labels = list(dict.fromkeys([*design.label_features, *clusters, *self.by, *self.panel]))
+        identifier = self.identifier({*labels, *own}) if self.given.inference.outliers else None
+        labels += filter(None, [identifier])
         for name in self.baselines.keys() - {n for term in terms for n in categories(term)}:
             raise UsageError(f"--baseline: {name} is not a category in the model.")
         where = parse_condition(options.where, self.schema.columns)
@@ -231,8 +234,23 @@ class _Chooser:
             notices=self.notices,
             instrumented=[term for term in instrumented if term in design.terms],
             instruments=[term for term in instruments if term not in effects],
+            identifier=identifier,
             timing=timing,
         )
+
+    def identifier(self, used: set[str]) -> str | None:
+        found = (
+            column.name
+            for position, column in enumerate(self.schema.columns)
+            if column.role == "identifier" or self.is_row_label(position, column)
+        )
+        return next((name for name in found if name not in used), None)
+
+    def is_row_label(self, position: int, column: Column) -> bool:
+        is_unnamed = self.schema.has_header and column.title in ("", "Unnamed: 0")
+        is_first = position == 0 and (is_unnamed or column.role == "row label")
+        is_odd_id = column.name.lower() == "id" and column.kind != "text" and not column.role
+        return bool(is_first or is_odd_id or _LABEL_NAMES.fullmatch(column.name))
 
     def timing(self, numbers: list[str]) -> Timing | None:
         """With only the lags that these numbers need."""
@@ -281,7 +299,7 @@ class _Chooser:
         """The terms on each side of a formula's last part, as in `price ~ tax + cost`."""
         if (text := self.options.parts.instrumenting) is None:
             return [], []
-        formula = Formula("--formula", text, self.names, self.is_named_category, self.lags)
+        formula = Formula("--formula", text, self.names, self.is_term_category, self.lags)
         left, right = (self.undropped(side) for side in formula.both_sides(self.categorical))
         return left, right
 
@@ -323,6 +341,10 @@ class _Chooser:
                 column.name,
             )
         return self.is_category(column)
+
+    def is_term_category(self, column: Column) -> bool:
+        """In a formula, as in R, digits that are stored as text are labels too."""
+        return self.is_named_category(column) or column.is_digit_text
 
     def weights(self) -> Expression | None:
         if (text := self.options.weights) is None:
@@ -438,10 +460,7 @@ class _Chooser:
             return self.passed_over[column.name]
         if column.kind == "empty":
             return _EMPTY
-        is_unnamed = self.schema.has_header and column.title in ("", "Unnamed: 0")
-        is_label = position == 0 and (is_unnamed or column.role == "row label")
-        is_odd_id = column.name.lower() == "id" and column.kind != "text" and not column.role
-        if is_label or is_odd_id or _LABEL_NAMES.fullmatch(column.name):
+        if self.is_row_label(position, column):
             return "it looks like a row label. To keep it, name the features with -x"
         if column.role == "identifier":
             other = "--date-format" if column.kind == "text" else "-x for numbers"
@@ -458,7 +477,7 @@ class _Chooser:
         if renamed := [n for n in (*numbers, *labels) if self.by_name[n].title not in ("", n)]:
             message = f"Columns share a name, so the later ones are called {listing(renamed)}."
             self.notices.append(note("columns-renamed", message))
-        if texts := [n for n in numbers if self.by_name[n].kind == "text" or n in self.coded]:
+        if texts := [n for n in numbers if not self.by_name[n].is_numeric or n in self.coded]:
             raise Misread(self.not_numeric(texts[0]), texts[0])
         if dated := [name for name in numbers if self.by_name[name].kind == "date"]:
             spelled = [f"{name} ({self.by_name[name].date_format or 'datetime'})" for name in dated]

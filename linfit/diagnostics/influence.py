@@ -1,4 +1,4 @@
-"""Tells of rows that sway a fit, and of a check for them that could not be made."""
+"""Tells of rows that sway a fit, of uneven noise, and of checks that could not be made."""
 
 import math
 from collections.abc import Iterator
@@ -33,8 +33,21 @@ def sway_notices(
         )
 
 
-def not_checked() -> Notice:
-    message = "The extremes leave room for a row that sways the fit. Looking for it needs the rows"
-    return note(
-        "not-checked", f"{message}, which cannot be read here. Fit the data files to check."
-    )
+def not_checked(sway: bool, noise: bool) -> Iterator[Notice]:
+    checks = ["a row that sways the fit, for which the extremes leave room"] * sway
+    if checks := checks + ["uneven noise"] * noise:
+        yield note(
+            "not-checked",
+            f"Looking for {', and for '.join(checks)}{',' * sway} needs the rows, which cannot be "
+            "read here. Fit the data files to check.",
+        )
+
+
+def uneven_noise(trend: float, fix: str = "--se hc3") -> Iterator[Notice]:
+    if trend:
+        yield note(
+            "uneven-noise",
+            f"The residuals {'grow' if trend > 0 else 'shrink'} as the prediction rises. θ holds, "
+            f"but classic errors and prediction limits presume even noise. Use {fix}, or fit a "
+            "log or with --weights.",
+        )

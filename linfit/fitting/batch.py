@@ -20,14 +20,15 @@ from linfit.design.layout import ColumnLayout
 from linfit.design.spec import ModelSpec
 from linfit.design.terms import term_name
 from linfit.diagnostics import data
-from linfit.diagnostics.influence import sway_notices
+from linfit.diagnostics.influence import sway_notices, uneven_noise
 from linfit.diagnostics.penalty import are_uneven, uneven_ridge
 from linfit.fitting.influence import WORST_ROWS
 from linfit.fitting.plan import Plan
 from linfit.inference.goodness import Goodness
 from linfit.inference.influence import GREAT_DISTANCE, stand_out
+from linfit.inference.spread import spread_addends, spread_trend
 from linfit.model.model import Model
-from linfit.notices import Notice
+from linfit.notices import Notice, note
 from linfit.results import Recipe, inputs_of
 from linfit.solver.batched import solve_batch
 
@@ -76,7 +77,16 @@ class Batched:
     def _check_rows(self, runner: Runner) -> GroupChecks:
         batch, index = self._batch, LabelIndex(self._sums.keys)
         bar = np.where(self.is_sound, GREAT_DISTANCE * len(self.names) * self._sigma**2, np.nan)
-        fits = GroupFits(index, batch.centres, batch.phi, batch.root, bar, self._extremes)
+        fits = GroupFits(
+            index,
+            batch.centres,
+            batch.phi,
+            batch.root,
+            bar,
+            self._extremes,
+            batch.means[-1],
+            spread_addends,
+        )
         found = check_groups(runner, self._spec, fits)
         order = np.lexsort([-np.nan_to_num(found.distances, nan=np.inf), found.groups])
         distances = GREAT_DISTANCE * found.distances[order]
@@ -96,6 +106,19 @@ class Batched:
         )
 
     @cached_property
+    def _trends(self) -> Floats:
+        assert self._checks
+        return spread_trend(self._checks.spreads)
+
+    @property
+    def unchecked(self) -> list[Notice]:
+        message = (
+            "With so many groups and rows, their noise was not checked for evenness. --se hc3 "
+            "allows for it."
+        )
+        return [] if self._checks or self._ridge else [note("not-checked", message)]
+
+    @cached_property
     def noticed(self) -> dict[str, Mask]:
         """For each code of a notice, the groups that have it."""
         found = {"total-row": data.hold_total(self._spec, *self._moments).any(axis=0)}
@@ -105,6 +128,7 @@ class Batched:
             is_low = data.stands_apart(checks.bottom, checks.top, 1)
             is_high = data.stands_apart(checks.top, checks.bottom, -1)
             found["possible-missing-code"] = (is_low | is_high).any(axis=0)
+            found["uneven-noise"] = (self._trends != 0) & (not self._ridge)
             found["influential-rows"] = np.bincount(checks.groups, minlength=len(self.rows)) > 0
         return {code: groups & self.is_sound for code, groups in found.items()}
 
@@ -121,6 +145,8 @@ class Batched:
             yield from uneven_ridge(
                 list(map(term_name, spec.design.dense)), self._deviations[:, group]
             )
+        if "uneven-noise" in codes:
+            yield from uneven_noise(self._trends[group])
         if checks and "influential-rows" in codes:
             own = np.arange(*checks.groups.searchsorted([group, group + 1]))[:WORST_ROWS]
             yield from sway_notices(

@@ -13,6 +13,7 @@ from linfit.fitting.plan import Plan, Route
 from linfit.fitting.questions import with_questions
 from linfit.fitting.reading import with_outside
 from linfit.fitting.regression import Regression
+from linfit.fitting.residuals import with_residuals
 from linfit.fitting.serial import with_serial_check
 from linfit.fitting.solving import Solved, solve, with_asked_baselines
 from linfit.fitting.summary import measure, summarise
@@ -30,6 +31,7 @@ lazy from linfit.solver.mini_batch import MiniBatch
 # Each adds one thing to the model, from the sums or by a pass over the rows.
 _STEPS = (
     with_errors,
+    with_residuals,
     with_serial_check,
     with_influence,
     with_validation,

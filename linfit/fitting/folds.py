@@ -32,7 +32,7 @@ class Folds:
         self.count = (
             1 if stats.outside else min(dealing.folds - bool(dealing.time), stats.total.rows)
         )
-        self._whole = stats.sample()
+        self._whole = stats.by_fold()
 
     @property
     def name(self) -> str:
@@ -52,7 +52,7 @@ class Folds:
 
     def splits(self, sample: int | None = None) -> Iterator[tuple[int, Problem, Problem]]:
         """Each fold's number, the problem to fit, and its own. The fit may be to a sample."""
-        parts = self._whole if sample is None else self.regression.stats.sample(sample)
+        parts = self._whole if sample is None else self.regression.stats.by_fold(sample)
         problem = self.regression.problem
         for index, train, test in self._pairs(parts):
             progress.tell("Cross-validating", index / len(parts))

@@ -96,6 +96,7 @@ def gather(
         *gap_notices(spec, stats.used, stats.dropped, stats.gaps),
         *code_notices(spec, stats.bottom, stats.top),
         *_gathered(spec.by, keys, members, batched.noticed if batched else {}),
+        *(batched.unchecked if batched else ()),
     ]
     model = GroupedModel(list(spec.by), keys, members, notices)
     if failures := {group: failure for group, (_, failure) in outcomes.items() if failure}:

@@ -1,4 +1,4 @@
-"""Looks at the rows of a fit again: for those that sway it, and for those to draw."""
+"""Looks at the rows of a fit again: for those that sway it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,11 +22,10 @@ from linfit.options import require
 from linfit.results import Outlier, Sample, defined
 
 WORST_ROWS = 20
-_PLOT_ROWS, _PLOT_CELLS = 2000, 2_000_000
 
 
 def with_influence(model: Model, fitted: Fitted) -> Model:
-    """Adds the notice of rows that sway the fit, and the outliers and the sample if asked for."""
+    """Adds the notice of rows that sway the fit, the outliers, and the worst rows to draw."""
     options, rows, factor = fitted.plan.options, fitted.rows, fitted.solved.solution.factor
     asked, spec = options.inference.outliers or 0, fitted.solved.regression.spec
     factor = factor if fitted.has_errors and not fitted.is_perfect else None
@@ -34,10 +33,12 @@ def with_influence(model: Model, fitted: Fitted) -> Model:
         message = "--outliers needs standard errors and residuals, which this fit lacks."
         model = replace(model, worst_rows=[], notices=[*model.notices, note("not-tested", message)])
     if rows is None:
-        is_open = factor and _could_be_swayed(fitted, factor)
-        return replace(model, notices=[*model.notices, not_checked()]) if is_open else model
+        is_swayable = bool(factor and _could_be_swayed(fitted, factor))
+        is_sampled = fitted.solved.regression.stats.sample or not factor or model.se != "classic"
+        return replace(model, notices=[*model.notices, *not_checked(is_swayable, not is_sampled)])
+    is_drawn = options.plot and not spec.by and model.sample and len(model.sample) < model.rows_used
     is_quick = model.rows_used * len(spec.selection.columns) <= fitted.plan.RECHECKED_CELLS
-    if not (options.plot or (factor and (asked or is_quick or _could_be_swayed(fitted, factor)))):
+    if not (is_drawn or (factor and (asked or is_quick or _could_be_swayed(fitted, factor)))):
         return model
     require(
         not (asked and factor) or leverage_of(factor),
@@ -55,16 +56,16 @@ def with_influence(model: Model, fitted: Fitted) -> Model:
         leverage,
         numeric[:0] if solved.stages else numeric,
         max(asked, WORST_ROWS),
-        options.plot * max(min(_PLOT_ROWS, _PLOT_CELLS // len(spec.number_columns)), 1),
+        bool(is_drawn),
     )
     found = shortlists(rows, request)
-    outliers = _outliers(found[0], fitted.goodness)
+    outliers = _outliers(found[0], fitted.goodness, spec.identifier)
     distances = np.array([outlier.cooks_distance for outlier in outliers], float)
     notices = sway_notices(found[0].rows.origin, distances, spec.schema.inputs > 1, bool(asked))
     return replace(
         model,
         worst_rows=outliers[:asked] if asked else None,
-        sample=_sample(found, model.rows_used) if options.plot else None,
+        worst=_worst(found) if is_drawn else None,
         notices=[*model.notices, *notices],
     )
 
@@ -103,8 +104,9 @@ def _could_be_swayed(fitted: Fitted, factor: Factor) -> bool:
     )
 
 
-def _outliers(worst: Shortlist, goodness: Goodness) -> list[Outlier]:
-    _, residuals, weights, leverages = worst.figures
+def _outliers(worst: Shortlist, goodness: Goodness, identifier: str | None) -> list[Outlier]:
+    ids = worst.rows.labels[identifier].to_pylist() if identifier else [None] * len(worst.rows)
+    residuals, weights, leverages = worst.figures
     errors, free = (
         residuals * np.sqrt(weights),
         np.where(leverages < FULL_LEVERAGE, leverages, np.nan),
@@ -118,19 +120,13 @@ def _outliers(worst: Shortlist, goodness: Goodness) -> list[Outlier]:
             cooks_distance(errors, free, sigma, goodness.rows - df),
         ]
     )
-    return [
+    found = (
         Outlier(*worst.rows.origin.place(row), *map(defined, own))
         for row, own in enumerate(figures.T.tolist())
-    ]
+    )
+    return [replace(outlier, id=name) for outlier, name in zip(found, ids)]
 
 
-def _sample(found: Sequence[Shortlist], total: int) -> Sample:
-    """The rows to draw: the worst ones, and a random sample of the rest."""
-    numbers = np.concatenate([one.figures[0] for one in found])
-    firsts = np.sort(np.unique(numbers, return_index=True)[1])[: max(found[-1].size, _PLOT_ROWS)]
-    is_worst = firsts < len(numbers) - len(found[-1].keys)
-    others = (total - is_worst.sum()) / max(int((~is_worst).sum()), 1)
-    order = np.argsort(numbers[firsts])
-    _, residuals, weights, _ = np.hstack([one.figures for one in found])[:, firsts[order]]
-    rows = Rows.joined([one.rows for one in found]).take(firsts[order]).detached()
-    return Sample(rows, residuals, weights, np.where(is_worst, 1, others)[order])
+def _worst(found: Sequence[Shortlist]) -> Sample:
+    residuals, weights, _ = np.hstack([one.figures for one in found])
+    return Sample(Rows.joined([one.rows for one in found]), residuals, weights)

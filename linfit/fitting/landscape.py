@@ -31,6 +31,9 @@ def landscape_of(solved: Solved, is_scaled: bool) -> Landscape | None:
         if problem.has_intercept:
             matrix[0] = problem.means[:-1]
     offset = np.array([problem.offset, 0])
-    minimum = matrix @ NormalEquation().solve(problem).phi.high + offset
+    best = NormalEquation().solve(problem).phi
+    minimum, axes = matrix @ best.high + offset, matrix @ problem.factor.root
     names = solved.regression.layout.names
-    return Landscape(names, is_scaled, matrix, offset, minimum, matrix @ problem.factor.root)
+    return Landscape(
+        names, is_scaled, matrix, offset, minimum, axes, problem.cost(best), problem.rows
+    )

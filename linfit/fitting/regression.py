@@ -35,8 +35,15 @@ class Regression:
     def of(stats: SufficientStats) -> Regression:
         _check_rows(stats.spec, stats.columns)
         spec, labels = stats.spec, [levels.labels for levels in stats.total.levels]
+        orders = {name: spec.column(name).order for name in spec.design.label_features}
         laid_out = lay_out(
-            spec.design, labels, spec.keeps_all_levels, spec.na, spec.baselines, spec.with_baselines
+            spec.design,
+            labels,
+            spec.keeps_all_levels,
+            spec.na,
+            spec.baselines,
+            spec.with_baselines,
+            orders,
         )
         return Regression(stats, *laid_out)
 

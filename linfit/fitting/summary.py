@@ -142,8 +142,11 @@ def summarise(fitted: Fitted) -> Model:
         std_errors=None,
         scaled_coefficients=scaled,
         scaling=_scaling(solved, bool(is_scaled)),
+        time=stats.spec.timing.time if stats.spec.timing else None,
         journey=journey_of(solution),
-        landscape=landscape_of(solved, not options.solver.no_scale) if options.plot else None,
+        landscape=landscape_of(solved, not options.solver.no_scale)
+        if options.plot or trace
+        else None,
     )
 
 

@@ -96,7 +96,9 @@ def _for_spec(part: SufficientStats, spec: ModelSpec, plan: Plan) -> SufficientS
     means = stats.columns.sums / max(stats.columns.used, 1)
     spec = filled_with(stats.spec, means) if spec.missing == "mean" else stats.spec
     how = replace(stats.how, shifts=shifts, dealing=replace(stats.how.dealing, shares=(1.0,)))
-    return replace(stats, spec=spec, how=how, folds=tuple(stats.sample()), outside=None)
+    return replace(
+        stats, spec=spec, how=how, folds=tuple(stats.by_fold()), outside=None, sample=None
+    )
 
 
 def statistics_for(

@@ -16,10 +16,10 @@ from linfit.design.matrix import JOINT
 from linfit.inference.distributions import coefficient_table
 from linfit.model import file
 from linfit.model.model import FittedModel, Means, Model, as_frame
-from linfit.notices import Notice
+from linfit.notices import Notice, count
 from linfit.options import PredictOptions
 from linfit.predict.groups import GroupPredictor
-from linfit.results import Hypothesis, Recipe
+from linfit.results import Hypothesis, Provenance, Recipe
 lazy from linfit.sums.sums import Sums
 
 type Member = Model | str  # or why the group could not be fitted
@@ -53,13 +53,14 @@ class Members:
         return map(self.__getitem__, range(self.count))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GroupedModel(FittedModel):
     by: list[str]
     labels: Texts  # each group's levels, joined, in sorted order
     members: Members
     notices: list[Notice]
     sums: Sums | None = None  # if they were kept
+    provenance: Provenance | None = None
 
     def __len__(self) -> int:
         return self.members.count
@@ -163,9 +164,14 @@ class GroupedModel(FittedModel):
         """The groups that could be fitted, each with its key."""
         return ((key, m) for key, m in zip(self.keys(), self.members) if not isinstance(m, str))
 
-    @property
-    def shown(self) -> pd.DataFrame:
-        return self.theta
+    def brief(self) -> tuple[str, pd.DataFrame, str]:
+        rows, r2 = self.summary
+        table = pd.concat(
+            [self.theta, pd.DataFrame({"R²": r2, "rows": rows.astype(int)}, self.theta.index)],
+            axis=1,
+        )
+        title = f"Coefficients for {self.first.target}, by {', '.join(self.by)}"
+        return title, table, f"{rows.sum():,.0f} rows used, in {count(len(self), 'group')}"
 
     def predictor(self, columns: list[str], options: PredictOptions) -> GroupPredictor:
         fits = [None if isinstance(member, str) else member for member in self.members]

@@ -1,20 +1,22 @@
 """The fitted model, as Python callers hold it."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import IO, Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
+from linfit.data.formats import as_frame_if_mapping
 from linfit.errors import UsageError
 from linfit.inference.wald import ThetaCovariance
 from linfit.keywords import PredictKeywords, ScoreKeywords
 from linfit.model import file
 from linfit.model.anova import covariance_from_recipe, term_tests
+from linfit.model.shown import Shown
 from linfit.notices import pass_on
 from linfit.options import PredictOptions, from_keywords, require
 from linfit.predict.inverse import Inverse
@@ -28,10 +30,10 @@ from linfit.results import (
     LevelMean,
     LevelPair,
     Outlier,
+    Provenance,
     Sample,
     ValidationCurve,
 )
-from linfit.system.writing import replacing
 lazy from linfit.model.hypotheses import hypothesis
 lazy from linfit.model.means import adjusted_means
 lazy from linfit.sums.sums import Sums
@@ -54,20 +56,17 @@ class Means(NamedTuple):
 def as_frame(records: Sequence[Any], kind: Any, keys: int) -> pd.DataFrame:
     """Dataclasses as rows, indexed by their first fields. The other fields are numbers."""
     names = [own.name for own in fields(kind)]
-    return pd.DataFrame(map(vars, records), columns=names).set_index(names[:keys]).astype(float)
+    frame = pd.DataFrame(map(vars, records), columns=names).set_index(names[:keys])
+    return frame.astype({name: float for name in names[keys:] if name != "id"})
 
 
-class FittedModel(ABC):
+class FittedModel(Shown):
     """What one model and a model for each group both do."""
 
     @property
     @abstractmethod
     def first(self) -> Fit:
         """The model, or the first group's, whose columns are those of all."""
-
-    @property
-    @abstractmethod
-    def shown(self) -> pd.DataFrame: ...
 
     @abstractmethod
     def predictor(self, columns: list[str], options: PredictOptions) -> RowPredictor: ...
@@ -88,6 +87,7 @@ class FittedModel(ABC):
 
         With `interval`, `residuals` or `notes`, a frame that also has those columns.
         """
+        data = as_frame_if_mapping(data)
         prediction = self.stream(data, from_keywords(PredictOptions, keywords, PredictKeywords))
         parts = list(
             prediction.batches(lambda batch: (batch.added, batch.rows.matched, len(batch.rows)))
@@ -109,25 +109,18 @@ class FittedModel(ABC):
         pass_on(prediction.notices(), options.strict)
         return score
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        with replacing(path) as stream:
-            stream.write(self.to_json(timed=False))
 
-    def __str__(self) -> str:
-        return f"Coefficients for {self.first.target}\n{self.shown.to_string(max_rows=60)}"
-
-    def _repr_html_(self) -> str:
-        return self.shown.to_html(max_rows=60, na_rep="")
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Model(Fit, FittedModel):
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Model(FittedModel, Fit):
     # These are never saved.
-    sums: Sums | None = field(default=None, repr=False)
-    sample: Sample | None = field(default=None, repr=False)
-    validation_curves: Sequence[ValidationCurve] = field(default=(), repr=False)
-    journey: Journey | None = field(default=None, repr=False)
-    landscape: Landscape | None = field(default=None, repr=False)
+    sums: Sums | None = None
+    sample: Sample | None = None
+    worst: Sample | None = None  # beside a sample that lacks some rows
+    time: str | None = None  # the column that ordered them
+    provenance: Provenance | None = None
+    validation_curves: Sequence[ValidationCurve] = ()
+    journey: Journey | None = None
+    landscape: Landscape | None = None
 
     @cached_property
     def theta(self) -> pd.Series:
@@ -195,9 +188,12 @@ class Model(Fit, FittedModel):
     def first(self) -> Fit:
         return self
 
-    @property
-    def shown(self) -> pd.DataFrame:
-        return self.table
+    def brief(self) -> tuple[str, pd.DataFrame, str]:
+        r2 = "" if self.r2 is None else f"R² {self.r2:.4g}, "
+        figures = (
+            f"{r2}RMSE {self.rmse:.6g}, {self.rows_used:,} rows used, {self.rows_dropped:,} dropped"
+        )
+        return f"Coefficients for {self.target}", self.table.dropna(axis=1, how="all"), figures
 
     def predictor(self, columns: list[str], options: PredictOptions) -> RowPredictor:
         if options.interval:

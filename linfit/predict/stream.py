@@ -26,7 +26,7 @@ from linfit.options import PredictOptions, require
 from linfit.predict.inverse import feature_of
 from linfit.predict.new_data import open_new
 from linfit.predict.predictor import BlockPredictions, Cause, cause_notices, own_units
-from linfit.results import Fit, Input
+from linfit.results import Fit, Input, defined
 from linfit.system.parallel import in_parallel
 lazy from linfit.design.timeline import survey_times
 
@@ -47,6 +47,8 @@ class Score:
     cost: float
     rows: int
     log_rmse: float | None = None  # for a model of a logarithm, on that scale
+    bias: float = 0.0  # the mean of the prediction less the target
+    mape: float | None = None  # the mean error in percent of the target. None if any is 0
 
 
 class RowPredictor(Protocol):
@@ -212,7 +214,8 @@ class PredictionStream:
             actual, errors = actual[np.isfinite(errors)], errors[np.isfinite(errors)]
             mean = np.clip(actual.mean(), *np.minmax(actual)) if len(actual) else 0.0
             spread = np.square(actual - mean).sum()
-            sizes = errors @ errors, logs @ logs, np.abs(errors).sum()
+            shares = np.abs(errors / np.where(actual == 0, np.nan, actual)).sum()
+            sizes = errors @ errors, logs @ logs, np.abs(errors).sum(), errors.sum(), shares
             return list(map(float, [len(actual), *sizes, mean, spread]))
 
         found = list(self.batches(totals))
@@ -222,7 +225,7 @@ class PredictionStream:
                 self._readings[number] = replace(reading, file=judged_whole(reading.file))
             self._forget()
             found = list(self.batches(totals))
-        counts, squares, logs, sizes, means, spreads = np.reshape(found, (-1, 6)).T
+        counts, squares, logs, sizes, errors, shares, means, spreads = np.reshape(found, (-1, 8)).T
         if not (rows := int(counts.sum())):
             raise DataError("No row has both a target value and a prediction, so none is scored.")
         offsets = means - means[counts.argmax()]
@@ -230,8 +233,9 @@ class PredictionStream:
         total = float(squares.sum())
         r2 = self._r2 = 1 - total / spread if spread else None
         log_rmse = float(np.sqrt(logs.sum() / rows)) if is_log else None  # NaN, at a target of 0
-        mae = float(sizes.sum()) / rows
-        return Score((total / rows) ** 0.5, mae, r2, total / (2 * rows), rows, log_rmse)
+        mae, bias = float(sizes.sum()) / rows, 0.0 - float(errors.sum()) / rows
+        mape = defined(100 * shares.sum() / rows)
+        return Score((total / rows) ** 0.5, mae, r2, total / (2 * rows), rows, log_rmse, bias, mape)
 
     def notices(self) -> list[Notice]:
         notices = [notice for notice in self._notices if notice.code != "no-header"]

@@ -9,6 +9,8 @@ from linfit.report.document import Document, as_columns
 from linfit.report.fit import terms_to_show
 from linfit.report.table import Table
 from linfit.report.text import duration, number
+lazy from linfit.report.descent_charts import comparison_charts, sweep_charts
+lazy from linfit.report.story import story_of
 
 _RUN_FIELDS = ("method", "alpha", "status", "cost", "seconds", "iterations", "digits", "batch_size")
 
@@ -21,6 +23,11 @@ def comparison_document(comparison: Comparison) -> Document:
         json=lambda: _comparison_json(comparison),
         notices=comparison.notices,
         verdict=comparison.verdict,
+        title="The normal equation and gradient descent",
+        charts=lambda: comparison_charts(comparison),
+        story=lambda: story_of(
+            comparison.provenance, [("Rows", f"{comparison.rows_used:,} fitted")]
+        ),
     )
 
 
@@ -72,6 +79,8 @@ def sweep_document(sweep: Sweep) -> Document:
         records=lambda: as_columns(sweep.sweep, Timing),
         json=lambda: sweep,
         verdict=sweep.verdict,
+        title="Where descent overtakes the normal equation",
+        charts=lambda: sweep_charts(sweep),
     )
 
 

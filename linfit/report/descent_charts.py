@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from linfit.comparing.methods import Comparison
-from linfit.comparing.sweep import Sweep
 from linfit.report.chart import Chart, Series
 from linfit.results import Journey, Landscape
+lazy from linfit.comparing.methods import Comparison
+lazy from linfit.comparing.sweep import Sweep
 
-_RINGS = np.array([0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5])  # of the way from the minimum to the start
+_RINGS = np.array([0.15, 0.35, 0.55, 0.775, 1])  # of the way from the minimum to the start
+_MOST_STRETCH = 4  # between the axes' ranges, up to which both keep one scale
 _DIVERGING = 8  # points of such a path show the trend, and more would cover the chart
 _UNEVEN_RUNS = 100  # in length, beyond which only a log scale of steps can tell runs apart
 
@@ -45,8 +46,9 @@ def _costs(journeys: Sequence[Journey]) -> Chart:
         )
         for colour, journey in enumerate(journeys)
     ]
+    hint = "J should fall and then level off. If it rises, α is too high."
     x_label = "iteration + 1" if log_x else "iteration"
-    chart = Chart("Cost by iteration", x_label, "J", series, log_x=log_x, log_y=True)
+    chart = Chart("Cost by iteration", x_label, "J", series, hint=hint, log_x=log_x, log_y=True)
     if len({journey.diverged for journey in journeys}) > 1:  # it would flatten the others
         return replace(chart, y_span=(floor / 1.5, 10 * max(journeys[0].costs[0], floor)))
     return chart
@@ -65,29 +67,34 @@ def _contours(landscape: Landscape, journeys: Sequence[Journey]) -> Chart:
     ]
     start = paths[0][2][:, :1] if paths else np.zeros((2, 1))
     start = start if (start != centre).any() else centre + axes[:, :1]
-    corners = np.hstack([centre, start, *(path for _, j, path in paths if not j.diverged)])
-    middle = (corners.min(axis=1) + corners.max(axis=1)) / 2
-    reach = (0.75 + any(j.diverged for j in journeys)) * np.ptp(corners, axis=1).max()
-    # In a long, narrow valley, the contour through the start would hug the floor.
-    narrowest = np.linalg.svd(axes, compute_uv=False)[-1]
-    radius = max(np.linalg.norm(np.linalg.lstsq(axes, start - centre)[0]), reach / narrowest)
-    turn = np.linspace(0, 2 * np.pi, 240)
-    ring = radius * axes @ [np.cos(turn), np.sin(turn)]
-    series = [Series(*(centre + size * ring), style="guide") for size in _RINGS]  # type: ignore[misc]
+    radius = float(np.linalg.norm(np.linalg.lstsq(axes, start - centre)[0]))
+    # The window holds the whole contour through the start, so that even a narrow valley closes.
+    reaches = (
+        radius * np.linalg.norm(axes, axis=1) * (1.1 + 1.2 * any(j.diverged for j in journeys))
+    )
+    is_square = bool(reaches.max() < _MOST_STRETCH * reaches.min())
+    reaches = np.full(2, reaches.max()) if is_square else reaches
+    turn, series = np.linspace(0, 2 * np.pi, 240), []
+    for size in radius * _RINGS:
+        x, y = centre + size * axes @ [np.cos(turn), np.sin(turn)]
+        series.append(
+            Series(x, y, "contour", f"{landscape.cost + size**2 / (2 * landscape.rows):.3g}")
+        )
     series += [Series(path[0], path[1], "path", _label(j), k) for k, j, path in paths]
-    series.append(Series(centre[0], centre[1], "mark", "normal equation"))
-    across, up = ((float(at - reach), float(at + reach)) for at in middle)
+    series.append(Series(centre[0], centre[1], "mark", f"minimum, J = {landscape.cost:.4g}"))
+    across, up = ((float(at - own), float(at + own)) for at, own in zip(landscape.minimum, reaches))
     x_label, y_label = (f"θ for {name}" for name in landscape.names)
-    subtitle = f"on {'scaled' if landscape.is_scaled else 'unscaled'} features"
     return Chart(
         "Contours of J",
         x_label,
         y_label,
         series,
-        subtitle,
+        f"on {'scaled' if landscape.is_scaled else 'unscaled'} features"
+        + ", so the axes differ in scale" * (not is_square),
+        "Descent is quick in a round bowl, and slow along a narrow valley.",
         x_span=across,
         y_span=up,
-        is_square=True,
+        is_square=is_square,
     )
 
 
@@ -100,4 +107,14 @@ def sweep_charts(sweep: Sweep) -> list[Chart]:
         Series(widths, descent, "path", "conjugate gradient", 1),
     ]
     title = "Time against width, on generated data"
-    return [Chart(title, "features n", "seconds", series, log_x=True, log_y=True)]
+    return [
+        Chart(
+            title,
+            "features n",
+            "seconds",
+            series,
+            hint="The lower line is the quicker method.",
+            log_x=True,
+            log_y=True,
+        )
+    ]

@@ -6,6 +6,19 @@ from typing import Any
 
 from linfit.notices import Notice
 from linfit.report.table import Table, notice_tables
+lazy from linfit.report.chart import Chart
+
+
+@dataclass(frozen=True)
+class Story:
+    """What a page tells besides the tables."""
+
+    about: Sequence[tuple[str, str]] = ()  # what was fitted, and on what
+    command: str = ""
+    findings: Sequence[str] = ()
+    summary: str = ""
+    tables: Sequence[Table] = ()  # to follow the first
+    caveat: str = ""  # on the findings
 
 
 @dataclass(frozen=True)
@@ -17,6 +30,10 @@ class Document:
     json: Callable[[], Any]  # plain data, or JSON already
     notices: Sequence[Notice] = ()
     verdict: str = ""
+    title: str = "linfit"
+    charts: Callable[[], Sequence[Chart]] = tuple
+    brief_charts: Callable[[], Sequence[Chart]] | None = None  # for a terminal, if fewer
+    story: Callable[[], Story] = Story
 
     def all_tables(self) -> list[Table]:
         verdict = [Table("Verdict", [[self.verdict]])] if self.verdict else []

@@ -16,6 +16,8 @@ from linfit.report.questions import asked_records, counts, errors_kind, further_
 from linfit.report.table import Table
 from linfit.report.text import duration, number, p_value
 from linfit.results import Holdout, Validation
+lazy from linfit.report.fit_charts import fit_charts
+lazy from linfit.report.story import fit_story
 
 _LONG_TABLE, _MOST_NUMERIC, _FEW_LEVELS, _MOST_KEPT = 60, 50, 3, 200
 
@@ -26,6 +28,10 @@ def fit_document(model: Model) -> Document:
         records=lambda: _records(model),
         json=model.to_json,
         notices=model.notices,
+        title=f"What goes with {model.target}",
+        charts=lambda: fit_charts(model),
+        brief_charts=lambda: fit_charts(model, is_brief=True),
+        story=lambda: fit_story(model),
     )
 
 

@@ -1,6 +1,7 @@
 """The charts of a fit: the fit itself, its residuals, and how its settings and θ were found."""
 
-from dataclasses import astuple, replace
+from collections.abc import Callable, Iterator
+from dataclasses import astuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,120 +16,108 @@ from linfit.options import PredictOptions
 from linfit.predict.predictor import margins
 from linfit.report.chart import Chart, Series
 from linfit.report.descent_charts import descent_charts
+from linfit.report.effect_charts import effect_charts, means_chart, theta_chart
+from linfit.report.effects import Effects
 from linfit.report.text import number
 from linfit.results import Sample, ValidationCurve
-lazy from linfit.comparing.models import ModelComparison
 
-_MOST_LINES, _MOST_IN_EQUATION, _CURVE_POINTS = 8, 5, 200
-_MOST_NAMED_ROWS = 30
-_BIAS_AND_VARIANCE = "Both high is bias. A gap between them is variance."
+MOST_LINES, _MOST_IN_EQUATION, _CURVE_POINTS = 8, 5, 200
+_BIAS_AND_VARIANCE = "Both errors high is bias. A gap between them is variance."
+_FOLLOW = "The points should lie evenly about the line, from end to end."
+
+type Place = Callable[[Sample], tuple[Floats, Floats]]
 
 
-def fit_charts(model: Model) -> list[Chart]:
-    sample, design = model.sample, model.recipe.layout.design
+def fit_charts(model: Model, is_brief: bool = False) -> list[Chart]:
+    """If `is_brief`, as for a terminal, θ and the effects are left to the tables."""
+    descent = descent_charts([model.journey] if model.journey else [], model.landscape)
     if model.journey and model.journey.diverged:  # its residuals say nothing of the data
-        return descent_charts([model.journey], model.landscape)
-    assert sample, "only a fit made with plot=True keeps rows to draw"
-    actual = evaluate(design.target.source, sample.rows)
-    fitted, errors = actual - sample.residuals, sample.residuals * np.sqrt(sample.weights)
-    residual = "residual" if design.weights is None else "weighted residual"
-    shown = ""
-    if len(actual) < model.rows_used:
-        shown = f"{len(actual):,} of {model.rows_used:,} rows, with the worst among them"
-    ends = np.array(np.minmax(fitted))
-    series = [Series(ends, np.zeros(2), "guide"), Series(fitted, errors)]
-    return [
-        _against_feature(model, sample.rows, actual) or _against_actual(model, actual, fitted),
-        Chart("Residuals", f"predicted {model.target}", residual, series, shown),
-        _normal_quantiles(sample, errors, residual),
-        *_means(model),
-        *_learning(model),
-        *map(_validation, model.validation_curves),
-        *descent_charts([model.journey] if model.journey else [], model.landscape),
-    ]
+        return descent
+    charts = [curve] if (curve := against_feature(model)) else []
+    if not (is_brief and model.sample):
+        charts += [*(() if curve else effect_charts(model, Effects(model))), *theta_chart(model)]
+    if model.sample:
+        charts += [] if curve and is_brief else [against_actual(model)]
+        charts += [*_residuals(model), _normal_quantiles(model, model.sample)]
+    curves = map(_validation, model.validation_curves)
+    return [*charts, *means_chart(model), *_learning(model), *curves, *descent]
 
 
-def settings_charts(comparison: ModelComparison) -> list[Chart]:
-    """Each model's curve, where there is one feature to draw it against."""
-    return [
-        replace(chart, title=name)
-        for name, model in list(comparison.models.items())[:_MOST_LINES]
-        for chart in fit_charts(model)[:1]
-    ]
+def actual(model: Model, sample: Sample) -> Floats:
+    return evaluate(model.recipe.layout.design.target.source, sample.rows)
 
 
-def _learning(model: Model) -> list[Chart]:
-    if not model.learning_curve:
-        return []
-    rows, training, validation = np.array([astuple(point) for point in model.learning_curve]).T
-    series = [
-        Series(rows, training, "path", "training"),
-        Series(rows, validation, "path", "validation", 1),
-    ]
-    top = 3 * max(validation[-1], training.max())  # the error of a few rows would flatten the rest
-    chart = Chart("Learning curve", "rows fitted", "RMSE", series, _BIAS_AND_VARIANCE, log_x=True)
-    return [replace(chart, y_span=(0, top)) if validation.max() > top > 0 else chart]
+def _points(model: Model, place: Place, label: str = "") -> list[Series]:
+    """The rows, or a random sample of them and, apart, the worst."""
+    assert model.sample
+    if len(model.sample) < model.rows_used:
+        label = f"a random {len(model.sample):,} of {model.rows_used:,} rows"
+    return [Series(*place(model.sample), label=label), *_worst(model, place)]
 
 
-def _means(model: Model) -> list[Chart]:
-    means = (model.level_means or [])[:_MOST_NAMED_ROWS]
-    x = np.array([[own.lower, own.mean, own.upper] for own in means], float).T
-    chart = Chart(
-        f"Adjusted means by {model.means_of}",
-        model.target,
-        "",
-        [Series(x, np.arange(float(len(means))), "range")],
-        f"With {100 * model.level:g}% limits"
-        + f", for the first {len(means)} levels" * (len(means) < len(model.level_means or [])),
-        y_names=[own.level for own in means],
-    )
-    return [chart] * bool(means)
+def _worst(model: Model, place: Place) -> list[Series]:
+    return [Series(*place(model.worst), "apart", "the worst rows of all", 3)] if model.worst else []
 
 
-def _against_actual(model: Model, actual: Floats, fitted: Floats) -> Chart:
-    ends = np.array(np.minmax(actual))
-    series = [Series(ends, ends, "guide", "a perfect prediction"), Series(actual, fitted)]
+def against_actual(model: Model) -> Chart:
+    points = _points(model, lambda own: (y := actual(model, own), y - own.residuals))
+    ends = np.array(np.minmax(np.concatenate([series.x for series in points])))
+    series = [Series(ends, ends, "guide", "a perfect prediction"), *points]
+    hint = "The nearer the points are to the line, the better the fit."
     predicted = f"predicted {model.target}"
-    return Chart("Predicted against actual", model.target, predicted, series, _r2(model))
+    return Chart("Predicted against actual", model.target, predicted, series, _r2(model), hint)
 
 
-def _against_feature(model: Model, rows: Rows, actual: Floats) -> Chart | None:
-    """Draws the data and the curve, for one numeric feature and at most one small category."""
+def is_date(model: Model, name: str) -> bool:
+    columns = (own for own in model.recipe.inputs if own.name == name)
+    return any(own.kind == "date" and not is_clock(own.date_format) for own in columns)
+
+
+def only_feature(model: Model) -> str | None:
+    """The model's one numeric column, if it has rows to draw against it."""
     design = model.recipe.layout.design
-    if len(design.number_features) != 1 or len(design.label_features) > 1:
+    is_single = len(design.measured) == 1 and design.measured == design.number_features
+    dated = any(v.categorical and not v.is_labelled for term in design.categorical for v in term)
+    return design.measured[0] if model.sample and is_single and not dated else None
+
+
+def against_feature(model: Model) -> Chart | None:
+    """Draws the data and the curve, for one numeric feature and at most one small category."""
+    design, name, sample = model.recipe.layout.design, only_feature(model), model.sample
+    if not (name and sample) or len(design.label_features) > 1:
         return None
-    (name,), series = design.number_features, []
-    x = rows[name]
-    is_date = any(
-        c.name == name and c.kind == "date" and not is_clock(c.date_format)
-        for c in model.recipe.inputs
-    )
+    x, y, series = sample.rows[name], actual(model, sample), []
+
+    def place(own: Sample) -> tuple[Floats, Floats]:
+        return own.rows[name], actual(model, own)
+
     for column in design.label_features:
-        if len(levels := sorted(rows.labels[column].unique().to_pylist())) > _MOST_LINES:
+        if len(levels := sorted(sample.rows.labels[column].unique().to_pylist())) > MOST_LINES:
             return None
         for colour, level in enumerate(levels):
-            own = np.asarray(rows.labels[column]) == level
-            grid = _grid(name, x[own], {column: pa.repeat(level, _CURVE_POINTS)})
+            own = np.asarray(sample.rows.labels[column]) == level
+            grid = grid_over(name, x[own], {column: pa.repeat(level, _CURVE_POINTS)})
             series.append(Series(grid[name], model.recipe.curve(grid)[1], "line", colour=colour))
-            series.append(Series(x[own], actual[own], "points", level or "(blank)", colour))
-    if series:
-        title = f"The data and the fit, by {design.label_features[0]}"
-        return Chart(title, name, model.target, series, _r2(model), is_date)
-    grid = _grid(name, x, {})
+            series.append(Series(x[own], y[own], "points", level or "(blank)", colour))
+        sampled = f"A random {len(x):,} of {model.rows_used:,} rows. " * (len(x) < model.rows_used)
+        title, series = f"The data and the fit, by {column}", series + _worst(model, place)
+        return Chart(
+            title, name, model.target, series, sampled + _r2(model), _FOLLOW, is_date(model, name)
+        )
+    grid = grid_over(name, x, {})
     coded, curve = model.recipe.curve(grid)
     margin = margins(model, PredictOptions(interval="confidence", level=model.level), coded, grid)
     if np.isfinite(margin).all():
-        edges = (
-            np.append(grid[name], grid[name][::-1]),
-            np.append(curve + margin, (curve - margin)[::-1]),
-        )
-        series.append(Series(*edges, "band", f"{100 * model.level:g}% confidence band", 1))
-    series += [Series(grid[name], curve, "line", "fit", 1), Series(x, actual, label="data")]
+        label = f"{100 * model.level:g}% confidence band"
+        series.append(Series.band(grid[name], curve - margin, curve + margin, label, 1))
+    series += [Series(grid[name], curve, "line", "fit", 1), *_points(model, place, "data")]
     subtitle = ",  ".join(filter(None, [_equation(model), _r2(model)]))
-    return Chart("The data and the fit", name, model.target, series, subtitle, is_date)
+    return Chart(
+        "The data and the fit", name, model.target, series, subtitle, _FOLLOW, is_date(model, name)
+    )
 
 
-def _grid(name: str, x: Floats, labels: dict[str, pa.Array]) -> Rows:
+def grid_over(name: str, x: Floats, labels: dict[str, pa.Array]) -> Rows:
     return Rows({name: 0}, np.linspace(x.min(), x.max(), _CURVE_POINTS)[None], labels)
 
 
@@ -148,17 +137,67 @@ def _r2(model: Model) -> str:
     return "" if model.r2 is None else f"R² = {number(model.r2, 4)}"
 
 
-def _normal_quantiles(sample: Sample, errors: Floats, name: str) -> Chart:
-    order = np.argsort(errors)
-    counts = sample.stands_for[order]
-    expected, errors = (
-        normal_quantiles((counts.cumsum() - counts / 2) / counts.sum()),
-        errors[order],
+def _scaled(sample: Sample) -> Floats:
+    return sample.residuals * np.sqrt(sample.weights)
+
+
+def _residual_name(model: Model) -> str:
+    return "residual" if model.recipe.layout.design.weights is None else "weighted residual"
+
+
+def _residuals(model: Model) -> Iterator[Chart]:
+    """Against the prediction, and against the time if there is one."""
+
+    def chart(title: str, name: str, x: Callable[[Sample], Floats], hint: str) -> Chart:
+        points = _points(model, lambda own: (x(own), _scaled(own)))
+        ends = np.array(np.minmax(np.concatenate([series.x for series in points])))
+        series = [Series(ends, np.zeros(2), "guide"), *points]
+        return Chart(title, name, _residual_name(model), series, "", hint, is_date(model, name))
+
+    hint = "An even band is good. A bend is a missing term, and a funnel is uneven noise."
+    yield chart(
+        "Residuals",
+        f"predicted {model.target}",
+        lambda own: actual(model, own) - own.residuals,
+        hint,
     )
+    if time := model.time:
+        hint = "Long runs on one side of 0 mean that the errors run on in time."
+        yield chart("Residuals in time", time, lambda own: own.rows[time], hint)
+
+
+def _normal_quantiles(model: Model, sample: Sample) -> Chart:
+    errors = np.sort(_scaled(sample))
+    expected = normal_quantiles((np.arange(len(errors)) + 0.5) / len(errors))
     quartiles, ends = normal_quantiles(np.array([0.25, 0.75])), expected[[0, -1]]
     line = np.polyval(np.polyfit(quartiles, np.interp(quartiles, expected, errors), 1), ends)
     series = [Series(ends, line, "guide", "if the errors were normal"), Series(expected, errors)]
-    return Chart("Normal Q-Q", "normal quantile", name, series)
+    sampled = f"A random {len(errors):,} of {model.rows_used:,} rows" * (
+        len(errors) < model.rows_used
+    )
+    hint = "Ends that leave the line mean wilder errors than prediction limits presume."
+    return Chart("Normal Q-Q", "normal quantile", _residual_name(model), series, sampled, hint)
+
+
+def _learning(model: Model) -> Iterator[Chart]:
+    if model.learning_curve:
+        rows, training, validation = np.array([astuple(own) for own in model.learning_curve]).T
+        series = [
+            Series(rows, training, "path", "training"),
+            Series(rows, validation, "path", "validation", 1),
+        ]
+        top = 3 * max(validation[-1], training.max())  # the errors of a few rows flatten the rest
+        span = (0, top) if validation.max() > top > 0 else None
+        yield Chart(
+            "Learning curve",
+            "rows fitted",
+            "RMSE",
+            series,
+            _BIAS_AND_VARIANCE,
+            "If the two are still closing, more rows would help.",
+            log_x=True,
+            y_span=span,
+        )
 
 
 def _validation(curve: ValidationCurve) -> Chart:
@@ -177,6 +216,7 @@ def _validation(curve: ValidationCurve) -> Chart:
         "RMSE",
         series,
         _BIAS_AND_VARIANCE,
+        "The best setting is at the bottom of the validation curve.",
         log_x=curve.setting != "degree",
         log_y=bool(is_steep),
     )

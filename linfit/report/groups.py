@@ -15,6 +15,8 @@ from linfit.report.document import Document
 from linfit.report.questions import asked_records, further_tables
 from linfit.report.table import Table
 from linfit.report.text import number
+lazy from linfit.report.group_charts import group_charts
+lazy from linfit.report.story import groups_story
 
 _MOST_GROUPS, _MOST_TERMS = 40, 12
 
@@ -25,6 +27,9 @@ def groups_document(model: GroupedModel) -> Document:
         records=lambda: _records(model),
         json=model.to_json,
         notices=model.notices,
+        title=f"What goes with {model.first.target}, by {', '.join(model.by)}",
+        charts=lambda: group_charts(model),
+        story=lambda: groups_story(model),
     )
 
 

@@ -1,6 +1,7 @@
 """The report of saved models side by side, as papers print them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 lazy import pandas as pd
@@ -8,11 +9,13 @@ lazy import pandas as pd
 from linfit.comparing.models import ModelComparison
 from linfit.model.file import fields_of
 from linfit.model.model import Model
-from linfit.report.document import Document
+from linfit.report.document import Document, Story
 from linfit.report.fit import fit_document, terms_to_show
 from linfit.report.questions import counts, errors_kind
 from linfit.report.table import Table
 from linfit.report.text import number, p_value
+lazy from linfit.report.group_charts import model_charts
+lazy from linfit.report.story import story_of
 
 _SUMMARY: dict[str, Callable[[Model], str]] = {
     "target": lambda model: model.target,
@@ -34,14 +37,37 @@ _SUMMARY: dict[str, Callable[[Model], str]] = {
 def models_document(comparison: ModelComparison) -> Document:
     first, *others = comparison.models.values()
     if not others:
-        alone = fit_document(first)
-        return Document(alone.tables, alone.records, lambda: _json(comparison), alone.notices)
+        return replace(fit_document(first), json=lambda: _json(comparison))
     return Document(
         tables=lambda: [_models(comparison), *_tests(comparison)],
         records=lambda: _records(comparison),
         json=lambda: _json(comparison),
         notices=comparison.notices,
+        title="Models side by side",
+        charts=lambda: model_charts(comparison.models),
+        story=lambda: _story(comparison),
     )
+
+
+def _story(comparison: ModelComparison) -> Story:
+    models, told = comparison.models, []
+    errors = {name: model.cv.rmse for name, model in models.items() if model.cv and model.cv.rmse}
+    if len(errors) == len(models) and len({model.fingerprint for model in models.values()}) == 1:
+        told.append(
+            "On rows that were not fitted, the error is least with "
+            f"{min(errors, key=errors.__getitem__)}."
+        )
+    for test in comparison.tests:
+        verdict = (
+            "fits clearly"
+            if test.p_value < 1 - models[test.larger].level
+            else "does not clearly fit"
+        )
+        told.append(
+            f"The model {test.larger} {verdict} better than {test.smaller} (p "
+            f"{p_value(test.p_value)})."
+        )
+    return replace(story_of(comparison.provenance, [("Models", ", ".join(models))]), findings=told)
 
 
 def _models(comparison: ModelComparison) -> Table:

@@ -42,8 +42,7 @@ class Writer:
         if self.decimal == "," and len(columns) == 1:
             self.separator = ";"
 
-    def _cells(self, batch: PredictedRows) -> list[Texts]:
-        """The text of the cells that pass through."""
+    def check_columns(self, batch: PredictedRows) -> None:
         position = {column.name for column in batch.source.columns}
         lacking = [column.name for column in self.passed if column.name not in position]
         if lacking or (self.prediction.options.keep is None and len(position) > len(self.passed)):
@@ -51,6 +50,10 @@ class Writer:
                 f"{batch.source.file.name} does not have the columns of {self.first.file.name} "
                 f"({listing(self.titles)}). Choose ones that both have with --keep."
             )
+
+    def cells(self, batch: PredictedRows) -> list[Texts]:
+        """The text of the cells that pass through."""
+        self.check_columns(batch)
         cells = batch.block.texts([column.name for column in self.passed])
         matched = batch.rows.matched
         return cells if matched is None else [column.filter(matched) for column in cells]
@@ -82,7 +85,7 @@ class Writer:
             text = text if len(text) == len(batch.rows) else text.filter(raw.is_row)
             passed = [text if matched is None else text.filter(matched)]
         else:
-            passed = [quoted(cells, self.separator) for cells in self._cells(batch)]
+            passed = [quoted(cells, self.separator) for cells in self.cells(batch)]
         return lines([*passed, *map(self._added_cells, batch.added.values())], self.separator)
 
     def _added_cells(self, values: Any) -> Texts:
@@ -96,7 +99,7 @@ class Writer:
         keys = [*(column.name for column in self.passed), *self.prediction.added_names]
 
         def render(batch: PredictedRows) -> bytes:
-            return json_objects(dict(zip(keys, [*self._cells(batch), *batch.added.values()])))
+            return json_objects(dict(zip(keys, [*self.cells(batch), *batch.added.values()])))
 
         joint = b"[\n"
         for text in filter(None, self.prediction.batches(render, passing=True)):
@@ -105,7 +108,7 @@ class Writer:
         yield b"\n]\n" if joint == b",\n" else b"[]\n"
 
     def _readable(self, batch: PredictedRows) -> list[list[str]]:
-        passed = (cells.to_pylist() for cells in self._cells(batch))
+        passed = (cells.to_pylist() for cells in self.cells(batch))
         rows = zip(*passed, *(values.tolist() for values in batch.added.values()))
         return [[cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows]
 
@@ -143,6 +146,8 @@ def score_document(score: Score, notices: list[Notice]) -> Document:
         "rmse": "RMSE",
         "log_rmse": "RMSE, log scale",
         "mae": "MAE",
+        "mape": "mean error, %",
+        "bias": "bias",
         "r2": "R²",
         "cost": "cost J",
     }
@@ -152,4 +157,5 @@ def score_document(score: Score, notices: list[Notice]) -> Document:
         tables=lambda: [Table("Score", [*rows, ("rows", f"{score.rows:,}")], numbers=[1])],
         records=lambda: {key: [value] for key, value in figures.items()},
         json=lambda: {**figures, "notices": notices},
+        title="The model's errors on these rows",
     )

@@ -134,15 +134,17 @@ def _learning(model: Model) -> Table:
 
 def _outliers(model: Model) -> Table:
     found = model.worst_rows or []
-    has_files = len({row.file for row in found}) > 1
+    has_files, has_ids = len({row.file for row in found}) > 1, any(row.id for row in found)
     rows = [
         [
             f"{row.file}, {row.line}" if has_files else str(row.line),
+            *[row.id or ""] * has_ids,
             number(row.residual, 5),
             *(number(value, 3) for value in (row.leverage, row.studentized, row.cooks_distance)),
         ]
         for row in found
     ]
-    headers = ["line", "residual", "leverage", "studentized", "Cook's distance"]
+    headers = ["line", *["id"] * has_ids, "residual", "leverage", "studentized", "Cook's distance"]
     caption = "A distance above 1, or a studentized residual beyond ±3, deserves a look."
-    return Table("Most influential rows", rows, headers, range(has_files, 5), caption=caption)
+    numbers = [0] * (not has_files) + list(range(1 + has_ids, len(headers)))
+    return Table("Most influential rows", rows, headers, numbers, caption=caption)

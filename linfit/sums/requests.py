@@ -122,7 +122,6 @@ def check_answerable(options: FitOptions, folds: int) -> None:
         (inference.holdout, "--holdout"),
         (inference.learning_curve, "--learning-curve"),
         (options.solver.batch_size, "--batch-size"),
-        (options.plot, "A plot"),
         (inference.cv not in (None, folds), f"--cv with other folds than the {folds} stored"),
     ):
         if is_asked:

@@ -62,7 +62,7 @@ def test_names_stay_text_everywhere(tmp_path):
         as_csv({"term": ["=1+1", "a,b"], "v": np.array([-1.0, np.nan])})
         == b'term,v\n\'=1+1,-1.0\n"a,b",\n'
     )
-    images.save(fit_charts(model), tmp_path / "a.svg")
+    model.save(tmp_path / "a.svg")
     assert spelled in (tmp_path / "a.svg").read_text()
 
 
@@ -92,7 +92,7 @@ def test_a_long_table_shows_the_numeric_terms_and_counts_the_levels():
 
 def test_one_feature_is_drawn_with_its_curve():
     model = named("x", plot=True, method="gd")
-    first, residuals, _, costs, _ = fit_charts(model)
+    first, residuals, _, costs, _ = fit_charts(model, is_brief=True)
     band, curve, _ = first.series
     np.testing.assert_allclose(curve.y, 1.25 + 1.9 * curve.x)
     assert first.subtitle == "y = 1.25 + 1.9 x,  R² = 0.9757"
@@ -105,7 +105,7 @@ def test_one_feature_is_drawn_with_its_curve():
 def test_a_weighted_fit_draws_weighted_residuals_and_a_line_for_each_level():
     frame = survey()
     model = linfit.fit(frame, formula="y ~ x * g", weights="w", plot=True)
-    first, residuals, _ = fit_charts(model)
+    first, residuals, _ = fit_charts(model, is_brief=True)
     assert [series.label for series in first.series if series.label] == list("abcd")
     line = first.series[2]
     np.testing.assert_allclose(line.y, model.predict(pd.DataFrame({"x": line.x, "g": "b"})))
@@ -124,6 +124,7 @@ def test_contours_are_level_and_the_path_ends_at_the_minimum(no_scale):
         return [((a + b * x - frame["y"]) ** 2).mean() / 2 for a, b in zip(series.x, series.y)]
 
     assert np.ptp(costs(rings[2])) < 1e-9 * costs(rings[2])[0]
+    assert float(rings[2].label) == pytest.approx(costs(rings[2])[0], 5e-3)
     np.testing.assert_allclose(costs(path)[:50], model.cost_history[:50])
     np.testing.assert_allclose([path.x[-1], path.y[-1]], [minimum.x[0], minimum.y[0]], 1e-6)
 
@@ -147,22 +148,21 @@ def test_a_large_fit_plots_a_bounded_sample_from_all_of_it(block_size):
     block_size(90_000)
     x = np.arange(30_000.0)
     frame = pd.DataFrame({"x": x, "y": np.sin(x) + 50 * (x == 12_345)})
-    points = fit_charts(linfit.fit(frame, plot=True))[0].series[-1]
-    assert len(points.x) == 2000
-    assert 12_345 in points.x
+    *_, points, worst = fit_charts(linfit.fit(frame, plot=True))[0].series
+    assert (len(points.x), points.label) == (2000, "a random 2,000 of 30,000 rows")
+    assert (worst.style, 12_345 in worst.x) == ("apart", True)
     assert np.histogram(points.x, 10, (0, 30_000))[0].min() > 150
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF")])
-def test_a_comparison_plots_every_descent(tmp_path, suffix, start):
+def test_a_comparison_plots_every_descent(suffix, start):
     charts = comparison_charts(linfit.compare(survey(), alpha=[0.1, 9]))
     assert [series.label for series in charts[0].series] == [
         "conjugate gradient",
         "gd α=0.1",
         "gd α=9 (diverged)",
     ]
-    images.save(charts, tmp_path / f"a.{suffix}")
-    assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)
+    assert images.image_of(charts, suffix).startswith(start)
 
 
 def test_a_grouped_fit_shows_its_tests_validation_and_outliers(shell):

@@ -58,6 +58,7 @@ class CsvFile:
         self.separator = layout.separator if len(layout.names) > 1 else None
         self.stored: Mapping[str, Stored] = {}
         self.zones: Mapping[str, str] = {}
+        self.orders: Mapping[str, tuple[str, ...]] = {}
 
     @staticmethod
     def open(

@@ -1,97 +1,110 @@
 """Draws charts as PNG, SVG or PDF."""
 
 import io
-import os
 import textwrap
 import warnings
-from collections.abc import Sequence
-from importlib.util import find_spec
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-lazy from matplotlib import style
+import numpy as np
+lazy from matplotlib import dates, style, ticker
 lazy from matplotlib.figure import Figure
 
-from linfit.options import require
+from linfit.report.chart import Chart, Series
 from linfit.report.text import printable
-from linfit.system.writing import replacing
-lazy from linfit.report.chart import Chart, Series
 
-_FORMATS = ("png", "svg", "pdf")
 _MARKERS, _DASHES = "os^vDPXp", ("-", "--", "-.", ":")  # so that series differ in grey print too
+_LONGEST_NAME, _LINE = 36, 60  # characters
 _STYLE = {
     "text.parse_math": False,  # names are text, not TeX
+    "svg.fonttype": "none",  # so that the viewer's own fonts can draw any script
+    "svg.hashsalt": "linfit",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-4, 9),
-    "date.converter": "concise",
+    "axes.formatter.useoffset": False,
     "legend.fontsize": 9,
 }
 
 
-def check_can_draw(option: str) -> None:
-    message = f"{option} needs matplotlib. In linfit's folder, run: pip install '.[plot]'"
-    require(find_spec("matplotlib"), message)
+@contextmanager
+def _styled() -> Iterator[None]:
+    # A name that the font cannot draw is no reason for a warning.
+    with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
+        yield
 
 
-def check_can_save(path: Path) -> None:
-    require(path.suffix[1:].lower() in _FORMATS, "--save-plot takes a .png, .svg or .pdf file.")
-    check_can_draw("--save-plot")
+def figure_of(charts: Sequence[Chart]) -> Figure:
+    across = 2 if len(charts) == 4 else min(max(len(charts), 1), 3)
+    down = max(-(-len(charts) // across), 1)
+    height = max([4.2, *(1.4 + 0.2 * len(chart.y_names) for chart in charts)])
+    with _styled():
+        figure = Figure((5.4 * across, height * down), layout="constrained")
+        for index, chart in enumerate(charts, 1):
+            _draw(figure.add_subplot(down, across, index), chart)
+    return figure
 
 
-def save(charts: Sequence[Chart], path: Path) -> None:
-    with replacing(path) as stream:
-        _write(charts, stream, path.suffix[1:].lower())
-
-
-def as_svg(chart: Chart) -> bytes:
-    _write([chart], stream := io.BytesIO(), "svg")
+def image_of(charts: Sequence[Chart], format: str) -> bytes:
+    figure, stream = figure_of(charts), io.BytesIO()
+    with _styled():
+        figure.savefig(
+            stream,
+            format=format,
+            dpi=130,
+            metadata={"Creator": None, "Date": None} if format == "svg" else None,
+        )
     return stream.getvalue()
 
 
-def _write(charts: Sequence[Chart], stream: IO[bytes], format: str) -> None:
-    os.environ.pop("MPLBACKEND", None)  # no window opens, and an absent one would fail the import
-    across = 2 if len(charts) == 4 else min(len(charts), 3)
-    down = -(-len(charts) // across)
-    # A name that the font cannot draw is no reason for a warning.
-    with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
-        figure = Figure((5.4 * across, 4.4 * down), layout="constrained")
-        for index, chart in enumerate(charts, 1):
-            _draw(figure.add_subplot(down, across, index), chart)
-        figure.savefig(stream, format=format, dpi=130)
+def _cut(text: str, length: int) -> str:
+    text = printable(text).replace("\n", " ")
+    return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def _draw(axes: Any, chart: Chart) -> None:
-    drawn = [(_plot(axes, series), printable(series.label)) for series in chart.series]
-    subtitle = textwrap.wrap(printable(chart.subtitle), 64)
-    axes.set(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
-    axes.set_title(printable(chart.title), loc="left", weight="bold", pad=6 + 13 * len(subtitle))
+    drawn = [(_plot(axes, series), series) for series in chart.series]
+    subtitle = textwrap.wrap(printable(chart.subtitle), _LINE)
+    axes.set(xlabel=_cut(chart.x_label, _LINE), ylabel=_cut(chart.y_label, _LINE))
+    title = textwrap.fill(_cut(chart.title, 2 * _LINE), 30 if chart.y_names else 42)
+    axes.set_title(title, loc="left", weight="bold", size=11, pad=6 + 13 * len(subtitle))
     axes.text(0, 1.015, "\n".join(subtitle), transform=axes.transAxes, size=9.5, va="bottom")
-    for axis, is_log, set_scale in (
-        (axes.xaxis, chart.log_x, axes.set_xscale),
-        (axes.yaxis, chart.log_y, axes.set_yscale),
-    ):
-        low, high = axis.get_data_interval()
-        if is_log and high > 10 * low:  # over less, a log scale has too few labels to read
-            set_scale("log")
-            axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter("")
-        else:
-            axis.get_major_locator().set_params(nbins=5)
+    _scale(axes.xaxis, axes.set_xscale, axes.set_xlim, chart.log_x, chart.x_span)
+    _scale(axes.yaxis, axes.set_yscale, axes.set_ylim, chart.log_y, chart.y_span)
     if chart.x_is_date:
-        axes.xaxis_date()
-    if chart.x_span:
-        axes.set_xlim(chart.x_span)
-    if chart.y_span:
-        axes.set_ylim(chart.y_span)
+        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     if names := chart.y_names:
-        axes.set_yticks(range(len(names)), [printable(name)[:40] for name in names])
+        axes.set_yticks(range(len(names)), [_cut(name, _LONGEST_NAME) for name in names])
         axes.set_ylim(len(names) - 0.5, -0.5)
     if chart.is_square:
         axes.set_aspect("equal")
-    if keys := [pair for pair in drawn if pair[1]]:
-        axes.legend(*zip(*keys))
+    if keyed := [
+        (own, series) for own, series in drawn if series.label and series.style != "contour"
+    ]:
+        axes.legend([own for own, _ in keyed], [_cut(own.label, _LINE) for _, own in keyed])
     axes.grid(alpha=0.2)
+
+
+def _scale(axis: Any, set_scale: Any, set_span: Any, is_log: bool, span: Any) -> None:
+    low, high = span or axis.get_data_interval()
+    if is_log and high > 10 * low > 0:  # over less, a log scale has too few labels to read
+        set_scale("log")
+        axis.set_major_locator(
+            ticker.LogLocator(
+                subs=(1, 2, 5) if high < 100 * low else (1, 3) if high < 1000 * low else (1,),
+                numticks=7,
+            )
+        )
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
+    else:
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+        if high - low >= 1e4 and max(-low, high) < 1e9:
+            axis.set_major_formatter("{x:,.0f}")
+    if span:
+        set_span(span)
 
 
 def _plot(axes: Any, series: Series) -> Any:
@@ -101,12 +114,27 @@ def _plot(axes: Any, series: Series) -> Any:
     if series.style == "range":
         axes.hlines(series.y, series.x[0], series.x[2], color=colour)
         return axes.plot(series.x[1], series.y, "o", color=colour, ms=5)[0]
+    if series.style == "contour":
+        at, box = int(np.argmax(series.y)), {"fc": "white", "ec": "none", "pad": 0.5}
+        axes.text(
+            series.x[at],
+            series.y[at],
+            series.label,
+            size=8,
+            color="0.35",
+            ha="center",
+            va="center",
+            bbox=box,
+            clip_on=True,
+        )
     marker, dash = _MARKERS[series.colour % len(_MARKERS)], _DASHES[series.colour % len(_DASHES)]
     looks: dict[str, dict[str, Any]] = {
         "points": {"ls": "", "marker": marker, "ms": 4, "alpha": 0.6, "mew": 0},
+        "apart": {"ls": "", "marker": "x", "ms": 5},
         "line": {"ls": dash},
         "path": {"marker": marker, "ms": 3, "lw": 0.8},
         "guide": {"color": "0.6", "lw": 0.9},
+        "contour": {"color": "0.6", "lw": 0.9},
         "mark": {"color": "black", "ls": "", "marker": "*", "ms": 11},
     }
     return axes.plot(series.x, series.y, **{"color": colour} | looks[series.style])[0]

@@ -40,8 +40,10 @@ def show(charts: Sequence[Chart], console: Console) -> None:
         keys = [
             Text.assemble(("⣿" if has_dots else character, colour), " ", safe(series.label))
             for series, (colour, character) in zip(chart.series, looks)
-            if series.label
+            if series.label and series.style != "contour"
         ]
+        if levels := [series.label for series in chart.series if series.style == "contour"]:
+            keys.append(Text(f". J = {', '.join(levels)}"))
         console.print(Text("   ").join(keys) + "\n" * bool(keys))
 
 
@@ -52,7 +54,7 @@ def _picture(
     picture: str = plot_to_string(
         xs=list(xs),
         ys=list(ys),
-        lines=[series.style not in ("points", "mark") for series in chart.series],
+        lines=[series.style not in ("points", "apart", "mark") for series in chart.series],
         x_as_log=chart.log_x,
         y_as_log=chart.log_y,
         x_gridlines=[],
@@ -84,9 +86,9 @@ def _ranges(chart: Chart, room: int, safe: Callable[[str], str]) -> str:
 
 
 def _look(series: Series) -> tuple[str, str]:
-    if series.style in ("guide", "band"):
+    if series.style in ("guide", "band", "contour"):
         return "white", "."
-    if series.style == "mark":
+    if series.style in ("mark", "apart"):
         return "red", "X"
     characters = _POINTS if series.style == "points" else _LINES
     return _COLOURS[series.colour % len(_COLOURS)], characters[series.colour % len(characters)]

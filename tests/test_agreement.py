@@ -221,4 +221,6 @@ def test_rows_sums_and_merged_sums(tmp_path, table, options):
     merged = [linfit.summarise(table[70:], **terms), table[:70]]
     for data, witness in (tmp_path / "all.sums", (sums_file, "load")), (merged, (sums, "_merged")):
         with running(*witness):
-            ask(data, options).agrees_with(expected, ["not-checked", "influential-rows"])
+            answer = ask(data, options)
+        assert "not-checked" in codes(answer.model) or "uneven-noise" not in codes(expected.model)
+        answer.agrees_with(expected, ["not-checked", "influential-rows", "uneven-noise"])

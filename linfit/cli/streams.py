@@ -20,7 +20,6 @@ from linfit.cli.options import Format
 from linfit.extensions import IMAGES, format_for
 from linfit.notices import Notice
 from linfit.options import require
-from linfit.report.document import Document
 from linfit.report.render import terminal
 from linfit.report.table import NOTICE_STYLES, Table
 from linfit.report.text import printable, shown
@@ -28,6 +27,7 @@ from linfit.system import progress
 from linfit.system.signals import tidying
 from linfit.system.writing import check_output, is_closed_pipe
 lazy from linfit.data.source import Source
+lazy from linfit.report.document import Document
 lazy from linfit.report.outputs import document_of, rendered, save
 lazy from linfit.report.render import html, latex, markdown, terminal_plots
 lazy from linfit.sums.recognising import holds_sums

@@ -182,7 +182,8 @@ class Model(FittedModel, Fit):
     def outliers(self) -> pd.DataFrame:
         """The rows of greatest Cook's distance."""
         require(self.worst_rows is not None, "No rows were kept. Fit with outliers=10, say.")
-        return as_frame(self.worst_rows or [], Outlier, 2).reset_index()
+        frame = as_frame(self.worst_rows or [], Outlier, 2).reset_index()
+        return frame if frame["id"].notna().any() else frame.drop(columns="id")
 
     @property
     def first(self) -> Fit:

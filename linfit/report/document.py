@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from linfit.notices import Notice
+from linfit.report.chart import Chart
 from linfit.report.table import Table, notice_tables
-lazy from linfit.report.chart import Chart
 
 
 @dataclass(frozen=True)

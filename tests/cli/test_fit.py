@@ -126,7 +126,7 @@ def test_help_names_no_python_type(shell, command):
         ("--date-format %Q", "--date-format has no field %Q."),
         ("--date-format %Y%Y", "--date-format has %Y twice."),
         ("--ridge 1 --ridge 100", "--ridge takes one value, and was given 1 and 100."),
-        ("-o a.json -o b.json", "--output takes one value"),
+        ("--save-plot a.png --save-plot b.png", "--save-plot takes one value"),
     ],
 )
 def test_a_bad_value_is_refused_in_our_own_words(shell, option, complaint):

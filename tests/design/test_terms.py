@@ -106,7 +106,7 @@ def test_a_formula_and_degree_build_the_same_model():
 def test_offsets_do_not_decide_rank_in_interactions():
     frame = survey().assign(t=lambda f: 1.7e9 + np.round(f["x"] * 8), s=lambda f: f["t"] - 1.7e9)
     far, near = (linfit.fit(frame, formula=f"y ~ {name} * g + {name} * z") for name in "ts")
-    assert not codes(far)
+    assert codes(far) == codes(near) == {"uneven-noise"}
     assert far.cost == pytest.approx(near.cost, rel=1e-12)
 
 

@@ -156,4 +156,4 @@ def test_saved_models_in_the_terminal(shell):
     assert all(word in both for word in ("district=Harbour", "CV RMSE", "Tests of nested"))
     assert "Coefficients for price" in shell("linfit compare b.json").stdout
     assert shell("linfit compare a.json b.json --format csv").stdout.startswith("model,term,theta")
-    assert "only --format" in shell("linfit compare a.json --ridge 1", status=2).stderr
+    assert "only the output's options" in shell("linfit compare a.json --ridge 1", status=2).stderr

@@ -41,8 +41,14 @@ NUMERIC = [
     {"features": "x,z", "weights": "w", "no_intercept": True},
     {"features": "x,z", "ridge": 2},
 ]
-OPTIONS = [
+BATCHED = [
     *NUMERIC,
+    {"features": "g,x,h,z", "se": "hc3"},
+    {"features": "x,g", "ridge": 2, "standardize": True},
+    {"features": "x,z", "cluster": "firm", "weights": "w"},
+]
+OPTIONS = [
+    *BATCHED,
     {"features": "x,z,g", "se": "hc1", "anova": True},
     {"features": "x,z", "absorb": "g", "cluster": "firm"},
     {"formula": "y ~ x * h + z", "ridge": "auto"},
@@ -156,15 +162,18 @@ def test_a_group_and_the_same_rows(table, options):
     table = table.assign(part=table.index // 60)
     alone = [ask(table, options, where=f"part == {part}") for part in (0, 1)]
     ways = [(groups, "_with_rows_held"), (groups, "_fit_alone", (groups, "_HELD_CELLS", 1))]
-    if options in NUMERIC:
+    if options in BATCHED:
         many = Plan, "FEW_GROUPS", 0
         ways += [(batch, "solve_batch", many, (Plan, "RECHECKED_CELLS", size)) for size in (0, 1e9)]
     for way in ways:
         with running(*way):
             together = ask(table, options, by="part")
         assert together.status == max(one.status for one in alone)
+        unchecked = ["uneven-noise"] * ("not-checked" in codes(together.model))
         for part, expected in enumerate(alone):
-            Answer(together.model[part], expected.status).agrees_with(expected, ["rows-excluded"])
+            Answer(together.model[part], expected.status).agrees_with(
+                expected, ["rows-excluded", *unchecked]
+            )
 
 
 @examples(OPTIONS)

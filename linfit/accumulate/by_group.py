@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.group_columns import GroupColumns
 from linfit.accumulate.passes import Pass, Runner
 from linfit.accumulate.sampling import Digest, checksums
 from linfit.arrays import Floats, Ints, Mask, Texts
@@ -15,7 +16,7 @@ from linfit.data.rows import Rows
 from linfit.design.encoding import Numbering
 from linfit.design.expressions import evaluate
 from linfit.design.labels import number_labels
-from linfit.design.matrix import Encoder, joint_labels
+from linfit.design.matrix import joint_labels
 from linfit.design.screening import Screen
 from linfit.design.spec import ModelSpec
 
@@ -54,9 +55,9 @@ class Groups:
 
 
 def sum_groups(
-    runner: Runner, spec: ModelSpec, with_products: bool
+    runner: Runner, spec: ModelSpec, encoder: GroupColumns | None
 ) -> tuple[ColumnStats, GroupSums]:
-    encoder = Encoder(spec.design, spec.number_columns, with_target=True) if with_products else None
+    """Without an encoder it only finds the groups and counts their rows."""
     job, merge = (
         partial(_block, spec, Screen(spec), encoder),
         partial(_merge, spec.design.has_intercept),
@@ -72,7 +73,7 @@ def _size(groups: Groups) -> tuple[int, int]:
 
 
 def _block(
-    spec: ModelSpec, screen: Screen, encoder: Encoder | None, read: Rows, numbering: Numbering
+    spec: ModelSpec, screen: Screen, encoder: GroupColumns | None, read: Rows, numbering: Numbering
 ) -> Groups:
     numbering(len(read))
     rows, gaps = screen.apply(read)
@@ -84,7 +85,7 @@ def _block(
     part = _Rows(keys, dropped, lacking, nothing, nothing, None)
     if encoder:  # a value that is undefined spoils its own group's sums, and no other's
         weights = None if spec.design.weights is None else evaluate(spec.design.weights, rows)
-        part = _Rows(keys, dropped, lacking, encoder.encode(rows).dense[1:], rows.values, weights)
+        part = _Rows(keys, dropped, lacking, encoder.of(rows)[1:], rows.values, weights)
     columns, response = ColumnStats.of(rows, gaps), spec.design.response_columns
     if spec.selection.is_digested:
         digest = Digest.of(rows, response, spec.digested, checksums(rows, response))

@@ -81,7 +81,7 @@ def _by_cluster(
     scores: Scores, columns: Sequence[str], na: Sequence[str], block: EncodedBlock, x: CodedMatrix
 ) -> Sequence[CrossProducts]:
     matrix, errors = scores.of(x)
-    labels = [_clusters(block.rows.labels[name], na) for name in columns]
+    labels = [cluster_labels(block.rows.labels[name], na) for name in columns]
     labels += [join_labels(labels)] if len(labels) > 1 else []
     categorical = (
         replace(matrix, categorical=[*matrix.categorical, LevelColumn(own, errors)])
@@ -94,7 +94,7 @@ def _merge_each(parts: Sequence[Sequence[CrossProducts]]) -> Sequence[CrossProdu
     return [merge(pieces) for pieces in zip(*parts)]
 
 
-def _clusters(labels: Texts, na: Sequence[str]) -> Texts:
+def cluster_labels(labels: Texts, na: Sequence[str]) -> Texts:
     """Spells every missing label as blank, so that they all form one cluster."""
     is_missing = is_missing_label(labels, na)
     return pc.if_else(is_missing, "", labels) if is_missing.any() else labels
@@ -109,6 +109,6 @@ def row_counts(rows: TrainingRows, clusters: Sequence[str]) -> CrossProducts:
 def _counted(
     absorbed: int, clusters: Sequence[str], na: Sequence[str], block: EncodedBlock, _: CodedMatrix
 ) -> CrossProducts:
-    others = [LevelColumn(_clusters(block.rows.labels[name], na), None) for name in clusters]
+    others = [LevelColumn(cluster_labels(block.rows.labels[name], na), None) for name in clusters]
     matrix = ModelMatrix(block.matrix.dense[:1], [*block.matrix.categorical[-absorbed:], *others])
     return cross_products(matrix, exact=False)

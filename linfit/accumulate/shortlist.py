@@ -12,7 +12,7 @@ from linfit.data.rows import Rows
 from linfit.design.encoding import EncodedBlock
 from linfit.design.layout import CodedMatrix
 
-_NO_SHARE = 1e-8  # of a coefficient's variance: what rounding gives a row that has no part in it
+NO_SHARE = 1e-8  # of a coefficient's variance: what rounding gives a row that has no part in it
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _of_block(request: Request, block: EncodedBlock, x: CodedMatrix) -> Sequence
         slopes = root[request.numeric] / np.linalg.norm(root[request.numeric], axis=1)[:, None]
         weights = np.broadcast_to(x.matrix.weight, len(errors))[pinned]
         shares = weights * np.square(x.times(root @ slopes.T, pinned)).max(axis=1, initial=0)
-        influence[pinned[shares > _NO_SHARE]] = np.inf
+        influence[pinned[shares > NO_SHARE]] = np.inf
     figures = np.array(np.broadcast_arrays(errors, x.matrix.weight, leverages))
     rankings = [-influence, -squares][: 1 + request.by_residual]
     return [Shortlist.of(request.worst, keys, block.rows, figures) for keys in rankings]

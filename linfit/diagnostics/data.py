@@ -1,6 +1,6 @@
 """What the user should know about the rows and columns that went into a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -44,7 +44,7 @@ def row_notices(stats: SufficientStats, layout: ColumnLayout) -> Iterator[Notice
         yield from total_notices(
             spec, columns.high, products[0, 0], products[0].diagonal(), origins
         )
-    yield from _levels(spec, stats, layout)
+    yield from level_notices(spec, [own.labels for own in stats.total.levels], layout)
 
 
 def _row_counter(spec: ModelSpec, stats: ColumnStats) -> Iterator[Notice]:
@@ -147,16 +147,18 @@ def total_notices(
         )
 
 
-def _levels(spec: ModelSpec, whole: SufficientStats, layout: ColumnLayout) -> Iterator[Notice]:
+def level_notices(
+    spec: ModelSpec, labels: Sequence[Texts], layout: ColumnLayout
+) -> Iterator[Notice]:
     with_missing, single = [], []
-    for term, seen, coded in zip(spec.design.categorical, whole.total.levels, layout.levels):
+    for term, seen, coded in zip(spec.design.categorical, labels, layout.levels):
         if len(term) > 1:
             continue
-        if is_missing_label(seen.labels, spec.na).any():
+        if is_missing_label(seen, spec.na).any():
             with_missing.append(term_name(term))
         if not len(coded):
             single.append(term_name(term))
-        if twins := _case_twins(seen.labels):
+        if twins := _case_twins(seen):
             yield warning(
                 "similar-levels",
                 f"Levels of {term_name(term)} differ only in case, and were kept apart: "

@@ -53,7 +53,7 @@ def dependence_notices(
         yield _too_many(layout, problem.rows, features, [] if solution.shares_theta else left_out)
         left_out = [position for position in left_out if position < first]
     if diagnosis and left_out:
-        yield _redundant(layout, problem, diagnosis, left_out, solution.shares_theta)
+        yield redundancy(layout, problem, diagnosis, left_out, solution.shares_theta)
     if factor is None:
         yield note(
             "not-diagnosed",
@@ -78,7 +78,7 @@ def _pinv(layout: ColumnLayout) -> str:
     return "" if layout.design.absorbed else " --pinv gives the θ of least length."
 
 
-def _redundant(
+def redundancy(
     layout: ColumnLayout, problem: Problem, factor: Factor, positions: list[int], shares_theta: bool
 ) -> Notice:
     # Relations among numbers come first: they are the ones that the user can simply remove.

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from linfit.accumulate.by_group import GroupSums, sum_groups
 from linfit.accumulate.column_stats import ColumnStats
+from linfit.accumulate.group_columns import GroupColumns, find_levels
 from linfit.accumulate.passes import Clock, Pass, Runner, Threads
 from linfit.accumulate.settling import settled
 from linfit.arrays import Ints, Mask, Texts
@@ -22,13 +23,13 @@ from linfit.design.spec import ModelSpec
 from linfit.design.terms import Design
 from linfit.diagnostics.data import code_notices, gap_notices, reading_notices
 from linfit.errors import DataError, NoAnswer, UsageError
-from linfit.fitting.batch import Batched
 from linfit.fitting.fit import attempt
 from linfit.fitting.plan import Plan
 from linfit.fitting.reading import check_reading, prepared, read_spec
 from linfit.model.grouped import GroupedModel, Member, Members
 from linfit.notices import Notice, count, listing, warning
 from linfit.system import progress
+lazy from linfit.fitting.batch import Batched
 
 _HELD_CELLS = 12_000_000  # of the groups that are in memory at once
 
@@ -39,11 +40,27 @@ type Outcome = tuple[Member, str | None]  # and why the model is not the answer,
 
 def fit_groups(runner: Runner, plan: Plan) -> GroupedModel:
     runner, spec, stats, sums = read_groups(runner, plan, plan.can_batch)
-    is_batched = len(sums.products) > 1 and len(sums.keys) > plan.FEW_GROUPS
-    batched = Batched(runner, plan, spec, sums) if is_batched else None
+    is_batched = plan.can_batch(spec.design) and len(sums.keys) > plan.FEW_GROUPS
+    batched = _batched(runner, plan, spec, sums) if is_batched else None
     waiting = np.flatnonzero(~batched.is_sound) if batched else np.arange(len(sums.keys))
     outcomes = for_each_group(runner, spec, sums[waiting], partial(_fit_alone, plan))
     return gather(spec, stats, sums.keys, dict(zip(waiting.tolist(), outcomes)), batched)
+
+
+def _batched(runner: Runner, plan: Plan, spec: ModelSpec, sums: GroupSums) -> Batched | None:
+    if not spec.design.categorical:
+        return Batched(runner, plan, spec, sums, GroupColumns(spec))
+    levels = find_levels(runner, spec, plan.BATCHED_COLUMNS - len(spec.design.dense))
+    if levels is None:
+        return None
+    columns = GroupColumns(spec, levels)
+    return Batched(
+        runner, plan, spec, _in_order(spec, sum_groups(runner, spec, columns)[1]), columns
+    )
+
+
+def _in_order(spec: ModelSpec, sums: GroupSums) -> GroupSums:
+    return sums[sorted_order(sums.keys, len(spec.by), spec.na)]
 
 
 def read_groups(
@@ -53,13 +70,14 @@ def read_groups(
 
     def first_pass(runner: Runner) -> tuple[tuple[ModelSpec, ColumnStats, GroupSums], Findings]:
         spec = prepared(runner, plan)
-        stats, sums = sum_groups(runner, spec, with_products(spec.design))
+        is_summed = with_products(spec.design) and not spec.design.categorical  # levels come later
+        stats, sums = sum_groups(runner, spec, GroupColumns(spec) if is_summed else None)
         check_reading(runner, spec, stats)
         return (replace(spec, selection=spec.unwatched), stats, sums), stats.findings
 
     runner.dataset.allow_rereading(needed=True)
     runner, (spec, stats, sums) = settled(runner, first_pass, plan.options.model.where)
-    return runner, spec, stats, sums[sorted_order(sums.keys, len(spec.by), spec.na)]
+    return runner, spec, stats, _in_order(spec, sums)
 
 
 def for_each_group[Result](

@@ -63,7 +63,7 @@ class Plan:
     # So few groups take under a second one at a time, in extended precision.
     FEW_GROUPS = 100
     # Each group in a batch has this many columns squared, summed without BLAS.
-    BATCHED_COLUMNS = 16
+    BATCHED_COLUMNS = 24
     # Up to so many cells, a second pass is hardly noticed, and is made whatever the extremes show.
     RECHECKED_CELLS = 2_000_000
     # The samples of a learning curve, as shares of the rows. They thin out where they may be empty.
@@ -233,14 +233,24 @@ class Plan:
         return replace(self.descent(layout, rough), screens=())
 
     def can_batch(self, design: Design) -> bool:
-        """Whether groups can be solved together, from their dense products alone."""
-        options = self.options
-        is_plain = options.inference == InferenceOptions(level=options.inference.level)
-        is_plain &= options.solver.method != "gd" and not options.solver.steers_descent
-        is_plain &= not options.is_robust and options.folds == 1 and options.model.missing != "mean"
-        is_plain &= not (options.model.has_instruments or options.model.time or options.solver.pinv)
-        is_plain &= not options.penalty.lasso and not options.penalty.reports_scaled
-        return is_plain and not design.categorical and 0 < len(design.dense) <= self.BATCHED_COLUMNS
+        """Whether groups can be solved together, with any levels as dense columns."""
+        options, model = self.options, self.options.model
+        plain = InferenceOptions(level=options.inference.level, se=options.inference.se)
+        is_plain = options.inference == plain and plain.se != "hac" and options.folds == 1
+        is_plain &= options.solver in (SolverOptions(), SolverOptions(method="normal"))
+        is_plain &= not (model.has_instruments or model.time or model.missing == "mean")
+        is_plain &= not (options.penalty.lasso or options.penalty.reports_scaled)
+        is_plain &= len(",".join(model.cluster).split(",")) == 1
+        if design.categorical:
+            is_plain &= design.has_intercept and not (
+                design.absorbed or model.baseline or model.cluster
+            )
+            is_plain &= all(len(term) == 1 for term in design.categorical)
+        return (
+            is_plain
+            and bool(design.dense or design.categorical)
+            and len(design.dense) <= self.BATCHED_COLUMNS
+        )
 
     def folds(self, rows: int) -> int:
         """How many folds to deal so many rows to."""

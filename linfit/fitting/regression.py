@@ -11,7 +11,7 @@ from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.cross_products import CrossProducts
 from linfit.accumulate.stats import SufficientStats
 from linfit.accumulate.transform import recast
-from linfit.arrays import Floats, Ints
+from linfit.arrays import Floats, Ints, Texts
 from linfit.design.contrasts import lay_out
 from linfit.design.layout import ColumnLayout
 from linfit.design.shifts import LARGEST_SQUARE, SMALLEST_SQUARE, shift_basis, too_extreme
@@ -34,18 +34,7 @@ class Regression:
     @staticmethod
     def of(stats: SufficientStats) -> Regression:
         _check_rows(stats.spec, stats.columns)
-        spec, labels = stats.spec, [levels.labels for levels in stats.total.levels]
-        orders = {name: spec.column(name).order for name in spec.design.label_features}
-        laid_out = lay_out(
-            spec.design,
-            labels,
-            spec.keeps_all_levels,
-            spec.na,
-            spec.baselines,
-            spec.with_baselines,
-            orders,
-        )
-        return Regression(stats, *laid_out)
+        return Regression(stats, *laid_out(stats.spec, [own.labels for own in stats.total.levels]))
 
     @property
     def spec(self) -> ModelSpec:
@@ -111,6 +100,20 @@ class Regression:
             units[scaled] = problem.raw_variances[scaled]
         units[: problem.has_intercept] = units[self.layout.listed.stop :] = 0
         return units
+
+
+def laid_out(spec: ModelSpec, labels: Sequence[Texts]) -> tuple[ColumnLayout, list[Ints]]:
+    """X's columns, given the levels that occur, and the position of each of those."""
+    orders = {name: spec.column(name).order for name in spec.design.label_features}
+    return lay_out(
+        spec.design,
+        labels,
+        spec.keeps_all_levels,
+        spec.na,
+        spec.baselines,
+        spec.with_baselines,
+        orders,
+    )
 
 
 def _check_rows(spec: ModelSpec, columns: ColumnStats) -> None:

@@ -17,7 +17,9 @@ from linfit.solver.problem import Problem
 lazy from linfit.fitting.folds import Folds
 
 _COARSE_STEPS = 12
+_PATIENCE = 3  # degrees in a row with no gain. A symmetric curve gains only at every second one
 _FINEST_STEP = 0.25  # decades of λ, over which the validation error hardly changes
+_WALKING_STEP = 0.5  # decades, where λ serves only to compare degrees
 _LASSO_STEP = 0.05  # decades, fine enough for terms to enter a few at a time
 _LASSO_STEPS = 240  # at most, below the λ that keeps nothing
 _LASSO_STRIDES = 60, 10  # between looks at the error: for few terms, and where each step is dear
@@ -49,8 +51,9 @@ def tune(regression: Regression, plan: Plan) -> Tuned:
         and not options.penalty.is_penalised
         and _scores_no_row(lowered[-1], lowered[0])
     ):
-        lowered, degrees = lowered[:-1], degrees[:-1]
-    each, errors = zip(*(_tune_penalty(own, options.penalty) for own in lowered))
+        lowered.pop()
+    errors = list(_while_improving(lowered, options.penalty))
+    degrees = degrees[: len(errors)]
     training, validation = np.transpose(errors)
     # The lowest degree that is within what one needless term could gain by chance.
     spread = regression.problem(replace(folds.route, full=False)).deviations[-1]
@@ -59,7 +62,7 @@ def tune(regression: Regression, plan: Plan) -> Tuned:
     message = (
         f"Chose degree {degree} of 1 to {len(degrees)}: no higher one does better in {folds.name}."
     )
-    best: Tuned = each[degree - 1]
+    best = _tune_penalty(lowered[degree - 1], options.penalty)[0]
     return replace(
         best,
         notices=[note("degree-chosen", message), *best.notices],
@@ -68,6 +71,35 @@ def tune(regression: Regression, plan: Plan) -> Tuned:
             *best.curves,
         ],
     )
+
+
+def _while_improving(lowered: Sequence[Folds], given: PenaltyOptions) -> Iterator[Floats]:
+    """Each degree's errors at its best λ. A search for that is dear, so ridge's starts from the
+    last degree's, and the degrees stop once the error stays up.
+    """
+    errors, ridge = [], None
+    for folds in lowered:
+        if ridge and given.ridge == "auto":
+            ridge, found = _nearest_best_ridge(folds, given, ridge)
+        else:
+            tuned, found = _tune_penalty(folds, given)
+            ridge = float(tuned.penalty.ridge)
+        yield found
+        errors.append(found[1])
+        if "auto" in (given.ridge, given.lasso) and np.argmin(errors) < len(errors) - _PATIENCE:
+            return
+
+
+def _nearest_best_ridge(folds: Folds, given: PenaltyOptions, start: float) -> tuple[float, Floats]:
+    """Steps from a λ in whichever direction lowers the validation error, while that pays."""
+    best, (errors,) = start, folds.errors([replace(given, ridge=start)])
+    for factor in 10**_WALKING_STEP, 10**-_WALKING_STEP:
+        while best == start or (best > start) == (factor > 1):
+            (found,) = folds.errors([replace(given, ridge=best * factor)])
+            if not found[1] < (1 - _NO_GAIN) * errors[1]:
+                break
+            best, errors = best * factor, found
+    return best, errors
 
 
 def _scores_no_row(folds: Folds, straight: Folds) -> bool:
@@ -118,8 +150,9 @@ def _ridge_errors(folds: Folds, given: PenaltyOptions) -> tuple[Floats, Floats]:
     step = np.ceil((high - low) / _COARSE_STEPS)
     best = best_with(np.arange(low, high + step, step))
     while step > _FINEST_STEP:
+        best = best_with(best + step / 2 * np.arange(-1, 2))
         step /= 4
-        best = best_with(best + step * np.arange(-3, 4))
+        best = best_with(best + step * np.arange(-1, 2))
     values: Sequence[float] = sorted(tried)
     return np.array(values), np.array([tried[value] for value in values])
 

@@ -12,6 +12,7 @@ from linfit.accumulate.scores import Scores, cluster_scores, robust_meat
 from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
 from linfit.design.terms import Term, categories
+from linfit.diagnostics.clusters import cluster_notices
 from linfit.errors import DataError
 from linfit.fitting.summary import Fitted
 from linfit.fitting.term_tests import theta_covariance
@@ -20,13 +21,11 @@ from linfit.inference.covariance import ClusterMeat, Covariance, RowMeat
 from linfit.inference.fixed_effects import is_nested
 from linfit.linalg.cholesky import Factor
 from linfit.model.model import Model
-from linfit.notices import Notice, count, note, warning
+from linfit.notices import Notice, count, warning
 from linfit.options import InferenceOptions, require
 from linfit.solver.elimination import LevelFactor
 from linfit.solver.redundancy import in_relations
 lazy from linfit.accumulate.serial import lagged_meat
-
-_FEW_CLUSTERS = 20  # below this, tests reject far too often (Cameron and Miller, 2015)
 
 
 @dataclass(frozen=True)
@@ -189,7 +188,7 @@ class _Estimator:
         name, least = min(sizes.items(), key=lambda item: item[1])
         if least < 2:
             raise DataError(f"Column {name} has one value only. --cluster needs two or more.")
-        correction = least / (least - 1) * (self.count - 1) / (self.count - parameters)
+        correction = float(covariance.cluster_factor(least, self.count, parameters))
         if self.directions is None:
             meat = ClusterMeat(
                 [Assembly.of(one, layout).scores(len(layout.levels)) for one in products]
@@ -203,17 +202,8 @@ class _Estimator:
         for k in _inestimable(layout, names, products):
             errors[layout.bounds[k] : layout.bounds[k + 1]] = np.nan
 
-        notices = [
-            note("missing-level", f"Rows with no {column} count as a cluster together.")
-            for column, own in zip(names, labels)
-            if own.index("").as_py() >= 0
-        ]
-        if least < _FEW_CLUSTERS:
-            message = (
-                f"{name} has only {least} clusters. With fewer than {_FEW_CLUSTERS}, clustered "
-                "errors are often too small. Cluster more finely, or use --se hc1 in its place."
-            )
-            notices.append(warning("few-clusters", message))
+        blank = [column for column, own in zip(names, labels) if own.index("").as_py() >= 0]
+        notices = list(cluster_notices(name, least, blank))
         return Uncertainty(found, errors, clusters=sizes, notices=notices)
 
 

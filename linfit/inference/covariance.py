@@ -134,6 +134,11 @@ def standard_errors(problem: Problem, factor: Factor, covariance: Covariance) ->
     return errors
 
 
+def cluster_factor(clusters: Any, rows: Any, parameters: Any) -> Any:
+    """The small-sample factor, for one fit or for an array of them."""
+    return clusters / (clusters - 1) * (rows - 1) / (rows - parameters)
+
+
 def default_lags(rows: int) -> int:
     """Newey and West's rule of thumb (1994)."""
     return int(4 * (rows / 100) ** (2 / 9))

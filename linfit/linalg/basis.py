@@ -1,6 +1,7 @@
 """The map θ = Tφ from the solvers' coefficients to the user's."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,11 +22,11 @@ class Basis:
     def identity() -> Basis:
         return Basis(np.arange(0), np.arange(0), DoubleDouble.of(np.zeros(0)), np.zeros(0))
 
-    @property
+    @cached_property
     def transposed(self) -> Basis:
         return replace(self, rows=self.columns, columns=self.rows)
 
-    @property
+    @cached_property
     def inverse(self) -> Basis:
         return replace(self, values=self.values.scaled(self.inverse_signs))
 
@@ -61,10 +62,13 @@ class Basis:
     def times_precisely(self, vector: DoubleDouble) -> DoubleDouble:
         if not len(self.rows):
             return vector
-        # Few positions take part, perhaps among a million, so work on those alone.
-        positions, entries = np.unique([self.rows, self.columns], return_inverse=True)
+        positions, matrix = self._compact
         part, result = vector[positions], vector.parts
-        result[:, positions] = (
-            part + SparseMatrix(entries[0], entries[1], self.values) @ part
-        ).parts
+        result[:, positions] = (part + matrix @ part).parts
         return DoubleDouble(*result)
+
+    @cached_property
+    def _compact(self) -> tuple[Ints, SparseMatrix]:
+        """The positions that take part, perhaps few among a million, and the entries among them."""
+        positions, entries = np.unique([self.rows, self.columns], return_inverse=True)
+        return positions, SparseMatrix(entries[0], entries[1], self.values)

@@ -32,7 +32,9 @@ class DoubleDouble:
     def of(values: Floats | DoubleDouble) -> DoubleDouble:
         if isinstance(values, DoubleDouble):
             return values
-        return DoubleDouble(values, np.broadcast_to(0.0, np.shape(values)))
+        shape = np.shape(values)  # broadcasting saves memory, but is slow to set up
+        is_small = math.prod(shape) < _LONG_RUN
+        return DoubleDouble(values, np.zeros(shape) if is_small else np.broadcast_to(0.0, shape))
 
     @staticmethod
     def of_parts(parts: Floats) -> DoubleDouble:
@@ -40,7 +42,7 @@ class DoubleDouble:
 
     @property
     def parts(self) -> Floats:
-        return np.stack([self.high, self.low])
+        return np.array([self.high, self.low])
 
     def __getitem__(self, index: Any) -> DoubleDouble:
         return DoubleDouble(self.high[index], self.low[index])
@@ -103,16 +105,17 @@ def _split(values: Floats, bound: Floats, bits: int) -> tuple[Floats, Floats]:
 def products(columns: Floats, exact: bool) -> Floats:
     """XᵀX as parts, for the (k, m) array Xᵀ. If exact, it is good to 73 bits or more."""
     if not exact:
-        plain: Floats = columns @ columns.T
+        # `@` would hold the interpreter's lock where the result is small.
+        plain: Floats = np.dot(columns, columns.T)
         return plain[None]
     if (pieces := min(columns.size // _CACHED_CELLS, columns.shape[1] // _LONG_RUN)) > 1:
         return add_parts([products(piece, exact) for piece in np.array_split(columns, pieces, 1)])
     # By Cauchy-Schwarz, no partial sum of 26-bit columns' products needs more than 53 bits.
     norms = np.sqrt(np.vecdot(columns, columns))
     high, low = _split(columns, norms[:, None], 26)
-    leading = high @ high.T
+    leading = np.dot(high, high.T)
     high += columns
-    rest = high @ low.T
+    rest = np.dot(high, low.T)
     return _two_sum(leading, (rest + rest.T) / 2).parts
 
 

@@ -29,7 +29,7 @@ class Together(Protocol):
     """Groups with the same columns, as arrays whose last axis is the group."""
 
     names: list[str]
-    theta: Floats
+    theta: Floats  # NaN where a group lacks the term
     std_errors: Floats
     df: Floats
     rows: Floats
@@ -124,6 +124,7 @@ class GroupedModel(FittedModel):
                     np.array(np.broadcast_arrays(member.coefficients, errors, member.df or 1))
                 )
         order = np.argsort(np.concatenate(groups), kind="stable")
+        order = order[~np.isnan(np.hstack(numbers)[0, order])]
         theta, errors, df = np.hstack(numbers)[:, order]
         table = coefficient_table(theta, errors, df, self.first.level)
         return np.concatenate(groups)[order], pa.concat_arrays(names).take(order), table

@@ -72,8 +72,8 @@ def _category(averager: Averager, name: str) -> str:
         "--means cannot average over a comparison of labels. Make that column a term of its own.",
     )
     require(
-        all(averager.inputs[own].mean is not None for own in design.measured),
-        "--means needs the columns' means, which this model's file lacks. Fit it again.",
+        not np.isnan(np.array([averager.inputs[own].mean for own in design.measured], float)).any(),
+        "--means needs the columns' means, which this model lacks. Fit it again with --means.",
     )
     assert found
     return found.name

@@ -36,19 +36,21 @@ def solve_batch(
     origins: Floats,
     has_intercept: bool,
     ridge: float,
-    standardize: bool,
+    is_scaled: Mask,
     can_centre: Mask,
+    is_used: Mask,
 ) -> BatchSolution:
     """From the products of the ones, the other columns of X and y, each less its origin.
 
-    `can_centre` says which of those other columns a model can subtract a centre from.
+    Of those other columns, `is_scaled` says which are penalised at unit variance, `can_centre`
+    which a model can subtract a centre from, and `is_used` which each group has. Others get θ = 0.
     """
     weight, size = products[0, 0], len(products) - 2
     centred = products[1:, 1:] - products[0, 1:] * (products[1:, :1] / weight)
     gram = centred if has_intercept else products[1:, 1:]
     spreads, squares = np.einsum("jjg->jg", gram), np.einsum("jjg->jg", products)[1:]
     variances = np.einsum("jjg->jg", centred)[:-1] / weight
-    penalty = ridge * (variances if standardize else np.ones(variances.shape))
+    penalty = ridge * np.where(is_scaled[:, None], variances, 1.0)
     matrix = gram[:-1, :-1] + np.eye(size)[..., None] * penalty
 
     root = np.zeros(matrix.shape)
@@ -56,14 +58,18 @@ def solve_batch(
         overlap = np.einsum("ikg,ig->kg", root, matrix[:, j])
         root[:, j] = -np.einsum("ikg,kg->ig", root, overlap)
         root[j, j] = 1
-        root[:, j] /= np.sqrt(matrix[j, j] - np.square(overlap).sum(axis=0))
+        root[:, j] /= np.where(
+            is_used[j], np.sqrt(matrix[j, j] - np.square(overlap).sum(axis=0)), np.inf
+        )
     explained = np.einsum("ikg,ig->kg", root, gram[:-1, -1])
     theta = np.einsum("ikg,kg->ig", root, explained)
     paid = (penalty * theta**2).sum(axis=0)
     error = spreads[-1] - np.square(explained).sum(axis=0) - paid
 
     is_sound = (np.square(root).sum(axis=1) * squares[:-1] < _AMPLIFICATION).all(axis=0)
-    is_sound &= (error > _CANCELLED_ERROR * squares[-1]) & (spreads[:-1] > 0).all(axis=0)
+    is_sound &= (error > _CANCELLED_ERROR * squares[-1]) & ((spreads[:-1] > 0) | ~is_used).all(
+        axis=0
+    )
     means, centres = origins[1:] + products[0, 1:] / weight, np.zeros(theta.shape)
 
     def with_intercept(offsets: Floats) -> tuple[Floats, Floats]:
@@ -75,7 +81,7 @@ def solve_batch(
         return np.vstack([means[-1] - (offsets * theta).sum(axis=0), theta]), whole
 
     if has_intercept:
-        is_far = ~(means[:-1] ** 2 < _FAR_OFF**2 * variances)
+        is_far = ~(means[:-1] ** 2 < _FAR_OFF**2 * variances) & (is_used | can_centre[:, None])
         is_sound &= ~is_far[~can_centre].any(axis=0)
         centres = origins[1:-1] * is_far
     plain = with_intercept(means[:-1])

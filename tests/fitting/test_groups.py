@@ -1,5 +1,7 @@
 """--by, --where and --baseline, against plain fits of the same rows."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,3 +136,45 @@ def test_a_group_chooses_its_penalty_as_it_would_alone():
 def test_groups_under_a_condition_that_no_row_meets():
     with pytest.raises(linfit.DataError, match="No row"):
         linfit.fit(survey(), formula="y ~ x", by="g", where="x > 100")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"features": "g,x,h"},
+        {"features": "g"},
+        {"features": "flat"},
+        {"features": "x,flat,g", "se": "hc1"},
+        {"features": "x,flat", "ridge": 1},
+        {"features": "x,g", "se": "hc1", "weights": "w"},
+        {"features": "x,g", "se": "hc2"},
+        {"features": "x,g", "ridge": 1, "standardize": True},
+        {"features": "x,z", "cluster": "g"},
+        {"formula": "y ~ g + stamp + x", "se": "hc0"},
+    ],
+)
+def test_small_groups_with_their_own_levels_are_solved_together(monkeypatch, options):
+    table = survey(rows=1320).assign(
+        part=lambda f: f.index // 12, g=lambda f: f.g.replace("d", "NA")
+    )
+    table["flat"] = table.z.where(table.part % 3 == 0, 0.1 * table.part)
+    table["stamp"] = 1.7e9 + table.index
+    options = {"by": "part", **options} | ({} if "formula" in options else {"target": "y"})
+    together = linfit.fit(table, **options)
+    monkeypatch.setattr(Plan, "FEW_GROUPS", 1000)
+    alone = linfit.fit(table, **options)
+    assert len(together.members.alone) < (60 if "hc2" in options.values() else 10)
+    pd.testing.assert_frame_equal(together.table, alone.table, rtol=1e-6)
+    assert [own.message[:40] for own in together.notices] == [
+        own.message[:40] for own in alone.notices
+    ]
+    saved = linfit.load(io.BytesIO(together.to_json()))
+    new = table.assign(flat=table.flat + table.index % 2)
+    pd.testing.assert_frame_equal(saved.predict(new, notes=True), alone.predict(new, notes=True))
+    for (_, ours), (_, theirs) in zip(saved.items(), alone.items(), strict=True):
+        assert (codes(ours), ours.df, ours.clusters) == (codes(theirs), theirs.df, theirs.clusters)
+        assert (ours.rank, ours.redundant) == (theirs.rank, theirs.redundant)
+        assert (ours.cost, ours.f) == pytest.approx((theirs.cost, theirs.f))
+        assert (ours.scaling or {}).keys() == (theirs.scaling or {}).keys()
+        if ours.df:
+            assert_allclose(ours.covariance, theirs.covariance, 1e-6, 1e-9)

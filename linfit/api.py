@@ -13,7 +13,6 @@ from linfit.errors import ModelError, UsageError
 from linfit.fitting.inputs import opened
 from linfit.fitting.plan import Plan
 from linfit.keywords import CompareKeywords, FitKeywords, GroupKeywords, Names, SettingsKeywords
-from linfit.model import file
 from linfit.model.model import Data, Model, Path
 from linfit.notices import enforce, pass_on
 from linfit.options import require
@@ -24,6 +23,7 @@ lazy from linfit.comparing.methods import Comparison
 lazy from linfit.comparing.models import ModelComparison, side_by_side
 lazy from linfit.comparing.settings import compare_settings
 lazy from linfit.comparing.sweep import sweep
+lazy from linfit.model import file
 lazy from linfit.model.grouped import GroupedModel, Members
 lazy from linfit.sums import file as sums_file
 lazy from linfit.sums.sums import Sums

@@ -31,7 +31,9 @@ class GroupSums:
     counts: Floats  # rows used, rows dropped, Σ log w, and then the gaps in each column
     origins: Floats  # (d, groups): what each column was shifted by. It is the group's own
     products: Floats  # (d, d, groups), on and above the diagonal
-    extremes: Floats  # each numeric column's least value, then its greatest negated
+    # Each numeric column's least value, then its greatest negated. Each is kept for the odd rows
+    # and for the even, since the other half's shows whether the whole's could stand apart.
+    extremes: Floats
 
     def __getitem__(self, groups: Ints) -> GroupSums:
         arrays = self.counts, self.origins, self.products, self.extremes
@@ -109,35 +111,44 @@ def _summed(parts: Sequence[_Rows], is_shifted: bool) -> GroupSums:
     counts, origins = np.zeros((3 + len(parts[0].gaps), size)), np.zeros((width, size))
     products, extremes = (
         np.zeros((width, width, size)),
-        np.full((2, len(parts[0].values), size), np.inf),
+        np.full((2, len(parts[0].values), 2 * size), np.inf),
     )
     counts[1] = np.bincount(dropped, minlength=size)
     for own, lacking in zip(counts[3:], np.hstack([part.gaps for part in parts])):
         own += np.bincount(dropped[lacking], minlength=size)
-    for part, codes in zip(parts, each):  # a block at a time, which stays in the cache
-        if is_shifted:  # each group's origin is one of its own rows
-            fresh = np.flatnonzero(counts[0].take(codes) == 0)
-            origins[1:, codes[fresh]] = part.dense[:, fresh]
-        dense, weights = part.dense - origins[1:].take(codes, axis=1), part.weights
-        counts[0] += (rows := np.bincount(codes, minlength=size))
-        counts[2] += 0 if weights is None else np.bincount(codes, np.log(weights), size)
-        products[0, 0] += rows if weights is None else np.bincount(codes, weights, size)
-        for j, column in enumerate(dense, 1):
-            weighted = column if weights is None else column * weights
-            np.add.at(products[0, j], codes, weighted)
-            for k, other in enumerate(dense[:j], 1):
-                np.add.at(products[k, j], codes, weighted * other)
+    codes, dense = np.concatenate(each), np.hstack([part.dense for part in parts])
+    if is_shifted:  # each group's origin is one of its own rows
+        chosen = np.zeros(size, np.intp)
+        chosen[codes] = np.arange(len(codes))
+        origins[1:] = dense.take(chosen, axis=1) if len(codes) else 0
+        dense -= origins[1:].take(codes, axis=1)
+    counts[0] = products[0, 0] = np.bincount(codes, minlength=size)
+    weighted = dense
+    if parts[0].weights is not None:
+        weights = np.concatenate([part.weights for part in parts if part.weights is not None])
+        counts[2], products[0, 0] = (
+            np.bincount(codes, w, size) for w in (np.log(weights), weights)
+        )
+        weighted = dense * weights
+    for j, column in enumerate(weighted, 1):  # unlike `add.at`, these let other threads run
+        products[0, j] = np.bincount(codes, column, size)
+        for k, other in enumerate(dense[:j], 1):
+            products[k, j] = np.bincount(codes, column * other, size)
+    for part, places in zip(parts, each):
+        places[1::2] += size
         for low, high, column in zip(*extremes, part.values):
-            np.minimum.at(low, codes, column)
-            np.minimum.at(high, codes, -column)
-    return GroupSums(keys, counts, origins, products, np.vstack(list(extremes)))
+            np.minimum.at(low, places, column)
+            np.minimum.at(high, places, -column)
+    return GroupSums(keys, counts, origins, products, extremes.reshape(-1, size))
 
 
 def _combined(parts: Sequence[GroupSums]) -> GroupSums:
     if len(parts) == 1:
         return parts[0]
     codes, keys = number_labels(pa.concat_arrays([part.keys for part in parts]))
-    positions: list[Ints] = np.split(codes, np.cumsum([len(part.keys) for part in parts]))
+    positions: list[Ints] = np.split(
+        codes.astype(np.intp), np.cumsum([len(part.keys) for part in parts])
+    )
     first = parts[0]
     counts, origins, products, extremes = (
         np.zeros((*array.shape[:-1], len(keys)))
@@ -152,8 +163,8 @@ def _combined(parts: Sequence[GroupSums]) -> GroupSums:
         moved = sums + shift * sums[0]
         for j, k in zip(*np.triu_indices(len(shift))):
             own = part.products[j, k] + shift[j] * sums[k] + shift[k] * moved[j]
-            np.add.at(products[j, k], at, own)
+            products[j, k, at] += own
         counts[:, at] += part.counts
         for total, own in zip(extremes, part.extremes):
-            np.minimum.at(total, at, own)
+            total[at] = np.minimum(total[at], own)
     return GroupSums(keys, counts, origins, products, extremes)

@@ -14,8 +14,8 @@ from linfit.design.matrix import ModelMatrix
 from linfit.design.screening import Gaps
 from linfit.notices import Notice, distinct
 
-_NINES = [-9.9, -9.99, -99.9, -99.99, -999.9, -999.99, -9999.9, -9999.99]
-_HIGH_CODES = [99, 999, 9999, 99999, 999999, 9999999, 99999999, *(-nine for nine in _NINES[2:])]
+_NINES = np.sort([-9.9, -9.99, -99.9, -99.99, -999.9, -999.99, -9999.9, -9999.99])
+_NEGATED_HIGH_CODES = np.sort([*(1 - 10.0 ** np.arange(2, 9)), *_NINES[:-2]])
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,11 @@ class ColumnStats:
 
 def could_be_code(least: Floats, sign: int) -> Mask:
     """Which extremes are such as people write for missing, like -1, -999 or 9999."""
+    listed = _NEGATED_HIGH_CODES if sign < 0 else _NINES
+    is_listed = listed.take(listed.searchsorted(least), mode="clip") == least
     if sign < 0:
-        return np.asarray((-least[..., None] == _HIGH_CODES).any(axis=-1))
-    is_round = (least == np.trunc(least)) | (least[..., None] == _NINES).any(axis=-1)
-    return np.asarray((least == -1) | ((least <= -9) & is_round))
+        return np.asarray(is_listed)
+    return np.asarray(is_listed | (least == -1) | ((least <= -9) & (least == np.trunc(least))))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from linfit.arrays import Floats, Hashes, Ints
-from linfit.data.rows import Rows
+from linfit.data.rows import Origin, Rows
 from linfit.data.texts import hashed, scramble
 from linfit.design.encoding import EncodedBlock
 from linfit.design.split import marks, value_keys
@@ -112,24 +112,31 @@ class RowSample:
 
     @staticmethod
     def of(rows: Rows, seed: int) -> RowSample:
-        drawn = RowSample(random_keys(np.arange(len(rows)) + seed), rows).thinned()
-        return RowSample.merge([drawn])  # a copy, which does not hold on to the block
+        bare = Rows(rows.index, rows.values, rows.labels, na=rows.na)
+        drawn = RowSample(random_keys(np.arange(len(rows)) + seed), bare)
+        return drawn.below(_bar([drawn]))
 
     @staticmethod
     def merge(parts: Sequence[RowSample]) -> RowSample:
+        parts = [part.below(bar) for part in parts] if (bar := _bar(parts)) < np.inf else parts
         each, first = [part.rows for part in parts], parts[0].rows
         labels = {
             name: pa.concat_arrays([own.labels[name] for own in each]) for name in first.labels
         }
         rows = Rows(first.index, np.hstack([own.values for own in each]), labels, na=first.na)
-        return RowSample(np.concatenate([part.keys for part in parts]), rows).thinned()
+        return RowSample(np.concatenate([part.keys for part in parts]), rows)
 
-    def thinned(self) -> RowSample:
-        size = min(SAMPLED_ROWS, max(_SAMPLED_CELLS // len(self.rows.values), _LEAST_SAMPLE))
-        if len(self.keys) <= size:
-            return self
-        kept = np.sort(np.argpartition(self.keys, size)[:size])
-        return RowSample(self.keys[kept], self.rows.take(kept))
+    def below(self, bar: float) -> RowSample:
+        """Returns a copy of the rows whose keys are lower."""
+        kept = np.flatnonzero(self.keys < bar)
+        return RowSample(self.keys[kept], replace(self.rows.take(kept), origin=Origin()))
+
+
+def _bar(parts: Sequence[RowSample]) -> float:
+    """The key below which there are as many rows as a sample may have."""
+    size = min(SAMPLED_ROWS, max(_SAMPLED_CELLS // len(parts[0].rows.values), _LEAST_SAMPLE))
+    keys = np.concatenate([part.keys for part in parts])
+    return np.partition(keys, size)[size].item() if size < len(keys) else np.inf
 
 
 def checksums(rows: Rows, response: Sequence[str]) -> Hashes:

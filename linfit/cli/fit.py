@@ -27,6 +27,7 @@ EXAMPLES = (
     shared.SAVE_MODEL,
     shared.OUTPUT,
     shared.PLOTS,
+    first=("target", "features", "drop", "formula", "where", "method", "output", "format", "plot"),
 )
 def fit(files: Files = None, **options: Any) -> None:
     """Fit a linear regression, and report the coefficients, the cost and any warnings.

@@ -1,6 +1,7 @@
-"""Keeps Python's type names, such as <bool>, out of the help that Typer draws."""
+"""Adapts Typer's commands: no Python type names in the help, and no conversion of values."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
@@ -12,7 +13,23 @@ def _hide_flag_types(parameters: list[Any]) -> None:
             parameter.metavar = ""
 
 
+def _skip_validators(parameters: list[Any]) -> None:
+    """linfit converts its own values. Loading Typer's validators takes a tenth of a small fit."""
+    for parameter in parameters:
+        parameter.process_value = partial(_processed, parameter)
+
+
+def _processed(parameter: Any, ctx: Any, value: Any) -> Any:
+    if parameter.required or (parameter.callback and value):
+        return type(parameter).process_value(parameter, ctx, value)
+    return value or None
+
+
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _skip_validators(self.get_params(ctx))
+        return super().parse_args(ctx, args)
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_flag_types(self.get_params(ctx))
         with suppress(SystemExit):  # rich exits with status 1 if the reader closes the pipe
@@ -23,6 +40,10 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _skip_validators(self.get_params(ctx))
+        return super().parse_args(ctx, args)
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_flag_types(self.get_params(ctx))
         with suppress(SystemExit):

@@ -74,9 +74,15 @@ def _group(panel: str, /, **options: Option) -> dict[str, Option]:
     return {name: replace(option, panel=panel) for name, option in options.items()}
 
 
-def takes(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Show Typer these options in place of a command's `**options`, which gets those given."""
-    options = {name: option for group in groups for name, option in group.items()}
+def takes(
+    *groups: Group, first: Sequence[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show Typer these options in place of a command's `**options`, which gets those given.
+
+    The help opens with those named as `first`.
+    """
+    every = {name: option for group in groups for name, option in group.items()}
+    options = {name: replace(every.pop(name), panel="Most used") for name in first} | every
 
     def declare(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
@@ -246,7 +252,7 @@ SAVE_MODEL = _group(
     "Output",
     output=Option(
         "--output -o FILE",
-        f"Save the model as .json, the sums as .sums, or a report as {_REPORTS}",
+        f"Save as .json (the model), .sums, {_REPORTS}",
         Path,
         True,
     ),

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from linfit.accumulate.by_group import GroupSums
-from linfit.accumulate.column_stats import could_be_code
+from linfit.accumulate.column_stats import Extremes, could_be_code
 from linfit.accumulate.group_checks import GroupChecks, GroupFits, check_groups
 from linfit.accumulate.group_columns import GroupColumns
 from linfit.accumulate.passes import Runner
@@ -51,7 +51,8 @@ class Batched:
     ) -> None:
         self._plan, self._spec, self._sums = plan, spec, sums
         self._ridge, dense = float(plan.options.penalty.ridge), len(spec.design.dense)
-        self._extremes = sums.extremes.reshape(2, -1, len(sums.keys))
+        halves = sums.extremes.reshape(2, -1, 2, len(sums.keys))
+        self._extremes, self._lesser_extremes = np.minmax(halves, axis=2)
         self._numeric = np.append(np.arange(dense), -1)  # among the columns after the ones
         self._patterns, self._numbers = patterns_of(spec, columns.levels, sums)
         width = len(sums.products) - 2 + spec.design.has_intercept
@@ -111,8 +112,14 @@ class Batched:
         spec, batch, (low, high) = self._spec, self._batch, self._extremes
         if self.rows.sum() * len(spec.selection.columns) <= self._plan.RECHECKED_CELLS:
             return True
-        if (could_be_code(low, 1) | could_be_code(high, -1)).any():
-            return True
+        bottom, top = (
+            Extremes(least, 2 * could_be_code(least, sign), lesser)
+            for least, lesser, sign in zip(self._extremes, self._lesser_extremes, (1, -1))
+        )
+        for near, far, sign in (bottom, top, 1), (top, bottom, -1):
+            is_open = (near.next == near.least) | (near.next >= -far.least) | (near.least == -1)
+            if (data.stands_apart(near, far, sign) | (is_open & (near.counts > 0))).any():
+                return True
         terms = [*spec.design.dense, (spec.design.target,)]
         places = [spec.selection.index.get(t[0].name) if is_linear(t) else None for t in terms]
         if self._ridge or None in places or spec.design.weights is not None:
@@ -175,7 +182,7 @@ class Batched:
     def noticed(self) -> dict[str, Mask]:
         """For each code of a notice, the groups that have it."""
         found = {"total-row": data.hold_total(self._spec, *self._moments).any(axis=0)}
-        found["redundant"] = (self._is_constant.sum(axis=0) > 0) & (not self._ridge)
+        found["redundant"] = np.asarray(self._is_constant.any(axis=0) & (not self._ridge))
         if self._ridge and not self._plan.options.penalty.standardize:
             found["ridge-unscaled"] = are_uneven(self._deviations)
         if checks := self._checks:

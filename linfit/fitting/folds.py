@@ -1,6 +1,7 @@
 """The pairs of sums that validation needs: some rows to fit, and others to score."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,8 @@ from linfit.linalg.double_double import DoubleDouble
 from linfit.options import PenaltyOptions
 from linfit.solver.problem import Problem, Solution
 from linfit.system import progress
+
+_KEPT_FOLDS = 10
 
 
 class Folds:
@@ -59,6 +62,11 @@ class Folds:
             if train.rows and test.rows:
                 yield index, problem(self.route, train), problem(self.route, test)
 
+    @cached_property
+    def _kept_splits(self) -> list[tuple[int, Problem, Problem]]:
+        """A search goes over the folds many times, and merging a million levels is slow."""
+        return list(self.splits())
+
     def train(self, problem: Problem, penalty: PenaltyOptions) -> Solution:
         return self.route.solver.solve(self.regression.penalised(problem, penalty))
 
@@ -74,7 +82,7 @@ class Folds:
     def errors_of(self, solutions: Callable[[Problem], Iterable[DoubleDouble]]) -> Floats:
         """For each solution that a fold gives: the RMSE in training, and on the held-out rows."""
         errors, weights = [], []
-        for _, *parts in self.splits():
+        for _, *parts in self._kept_splits if self.count <= _KEPT_FOLDS else self.splits():
             errors.append(
                 [[part.squared_error(phi) for part in parts] for phi in solutions(parts[0])]
             )

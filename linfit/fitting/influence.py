@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.accumulate.residuals import FULL_LEVERAGE
 from linfit.accumulate.shortlist import Request, Shortlist, shortlists
+from linfit.arrays import Floats
 from linfit.data.rows import Rows
 from linfit.design.terms import numeric_part
 from linfit.diagnostics.influence import not_checked, sway_notices
@@ -59,12 +60,12 @@ def with_influence(model: Model, fitted: Fitted) -> Model:
         bool(is_drawn),
     )
     found = shortlists(rows, request)
-    outliers = _outliers(found[0], fitted.goodness, spec.identifier)
-    distances = np.array([outlier.cooks_distance for outlier in outliers], float)
+    figures = _figures(found[0], fitted.goodness)
+    distances = figures[-1]
     notices = sway_notices(found[0].rows.origin, distances, spec.schema.inputs > 1, bool(asked))
     return replace(
         model,
-        worst_rows=outliers[:asked] if asked else None,
+        worst_rows=_outliers(found[0].rows, figures[:, :asked], spec.identifier) if asked else None,
         worst=_worst(found) if is_drawn else None,
         notices=[*model.notices, *notices],
     )
@@ -104,15 +105,15 @@ def _could_be_swayed(fitted: Fitted, factor: Factor) -> bool:
     )
 
 
-def _outliers(worst: Shortlist, goodness: Goodness, identifier: str | None) -> list[Outlier]:
-    ids = worst.rows.labels[identifier].to_pylist() if identifier else [None] * len(worst.rows)
+def _figures(worst: Shortlist, goodness: Goodness) -> Floats:
+    """Each row's residual, leverage, studentized residual and Cook's distance."""
     residuals, weights, leverages = worst.figures
     errors, free = (
         residuals * np.sqrt(weights),
         np.where(leverages < FULL_LEVERAGE, leverages, np.nan),
     )
     sigma, df = goodness.sigma or 0.0, goodness.df or 0
-    figures = np.array(
+    return np.array(
         [
             residuals,
             leverages.clip(0, 1),
@@ -120,11 +121,14 @@ def _outliers(worst: Shortlist, goodness: Goodness, identifier: str | None) -> l
             cooks_distance(errors, free, sigma, goodness.rows - df),
         ]
     )
-    found = (
-        Outlier(*worst.rows.origin.place(row), *map(defined, own))
+
+
+def _outliers(rows: Rows, figures: Floats, identifier: str | None) -> list[Outlier]:
+    ids = rows.labels[identifier].to_pylist() if identifier else [None] * len(rows)
+    return [
+        Outlier(*rows.origin.place(row), *map(defined, own), id=ids[row])
         for row, own in enumerate(figures.T.tolist())
-    )
-    return [replace(outlier, id=name) for outlier, name in zip(found, ids)]
+    ]
 
 
 def _worst(found: Sequence[Shortlist]) -> Sample:

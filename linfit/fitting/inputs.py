@@ -21,7 +21,7 @@ from linfit.fitting.fit import fit
 from linfit.fitting.plan import Plan
 from linfit.fitting.reading import read
 from linfit.keywords import GroupKeywords
-from linfit.model.model import Model
+from linfit.model.model import KeptSums, Model
 from linfit.options import CV_VALUES, FitOptions, ReadOptions, from_keywords, require
 from linfit.sums.recognising import holds_sums
 lazy from linfit.accumulate.dask import connect
@@ -63,7 +63,7 @@ class FromRows:
 class FromSums:
     options: FitOptions
     clock: Clock
-    total: Sums
+    total: KeptSums
     open_validation: Opener | None
 
     def statistics(self, plan: Plan) -> tuple[SufficientStats, Runner | None]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from linfit.fitting.solving import Solved
 from linfit.results import Journey, Landscape
-from linfit.solver.gradient_descent import sample_deviations
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Solution
+lazy from linfit.solver.gradient_descent import sample_deviations
 
 
 def journey_of(solution: Solution) -> Journey | None:

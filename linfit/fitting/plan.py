@@ -18,15 +18,15 @@ from linfit.errors import DataError, UsageError
 from linfit.linalg.gram import LargeTerms
 from linfit.notices import count, listing
 from linfit.options import FitOptions, InferenceOptions, SolverOptions, require
-from linfit.solver.conjugate_gradient import ConjugateGradient
 from linfit.solver.descent import DEFAULT_ITERATIONS
 from linfit.solver.elimination import Elimination
-from linfit.solver.gradient_descent import GradientDescent
-from linfit.solver.lasso import Lasso
 from linfit.solver.normal_equation import NormalEquation
 from linfit.solver.problem import Solver
 from linfit.system import memory
 from linfit.system.parallel import cores
+lazy from linfit.solver.conjugate_gradient import ConjugateGradient
+lazy from linfit.solver.gradient_descent import GradientDescent
+lazy from linfit.solver.lasso import Lasso
 lazy from linfit.solver.mini_batch import MiniBatch
 
 _LISTED_LEVELS = 100  # a category with no more levels is never eliminated, and keeps its errors

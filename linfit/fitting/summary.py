@@ -15,7 +15,6 @@ from linfit.diagnostics.convergence import descent_notices
 from linfit.diagnostics.data import row_notices
 from linfit.diagnostics.dependence import dependence_notices, perfect_fit
 from linfit.diagnostics.penalty import uneven_ridge
-from linfit.fitting.absorbing import absorbed_levels, take_census, within_r2
 from linfit.fitting.landscape import journey_of, landscape_of
 from linfit.fitting.plan import Plan
 from linfit.fitting.solving import Solved
@@ -27,8 +26,9 @@ from linfit.notices import Notice, count, note
 from linfit.results import Recipe, Scale, inputs_of
 from linfit.solver.descent import DEFAULT_TOLERANCE
 from linfit.solver.elimination import LevelFactor
-from linfit.solver.gradient_descent import sample_deviations, standardised_theta
 from linfit.solver.redundancy import reported_theta
+lazy from linfit.fitting.absorbing import absorbed_levels, take_census, within_r2
+lazy from linfit.solver.gradient_descent import sample_deviations, standardised_theta
 
 # Σe² is a difference of sums. Below this share of them it has under 10 digits, by precision.
 _CANCELLED_ERROR = {True: 1e-12, False: 1e-6}

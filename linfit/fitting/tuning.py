@@ -12,9 +12,9 @@ from linfit.linalg.double_double import DoubleDouble
 from linfit.notices import Notice, note
 from linfit.options import PenaltyOptions
 from linfit.results import ValidationCurve
-from linfit.solver.lasso import LassoPath
 from linfit.solver.problem import Problem
 lazy from linfit.fitting.folds import Folds
+lazy from linfit.solver.lasso import LassoPath
 
 _COARSE_STEPS = 12
 _PATIENCE = 3  # degrees in a row with no gain. A symmetric curve gains only at every second one
@@ -147,8 +147,13 @@ def _ridge_errors(folds: Folds, given: PenaltyOptions) -> tuple[Floats, Floats]:
     )
     low = np.floor(scales.min()) - (2 if folds.route.method == "gd" else 5)
     high = np.ceil(scales.max()) + 2
-    step = np.ceil((high - low) / _COARSE_STEPS)
-    best = best_with(np.arange(low, high + step, step))
+    if folds.route.full or len(problem) <= Plan.NORMAL_COLUMNS:
+        step: float = np.ceil((high - low) / _COARSE_STEPS)
+        best = best_with(np.arange(low, high + step, step))
+    else:  # each λ is dear, so go downhill from the one that the smallest term first feels
+        step, best, last = 1.0, float(np.floor(scales.min())), np.nan
+        while best != last and low < best < high:
+            last, best = best, best_with(best + np.array([0, -1, 1]))
     while step > _FINEST_STEP:
         best = best_with(best + step / 2 * np.arange(-1, 2))
         step /= 4

@@ -8,7 +8,6 @@ import numpy as np
 from linfit.accumulate.assembly import Assembly
 from linfit.accumulate.cross_products import CrossProducts
 from linfit.accumulate.residuals import Leverage, TrainingRows
-from linfit.accumulate.scores import Scores, cluster_scores, robust_meat
 from linfit.arrays import Floats
 from linfit.design.layout import ColumnLayout
 from linfit.design.terms import Term, categories
@@ -25,6 +24,7 @@ from linfit.notices import Notice, count, warning
 from linfit.options import InferenceOptions, require
 from linfit.solver.elimination import LevelFactor
 from linfit.solver.redundancy import in_relations
+lazy from linfit.accumulate.scores import Scores, cluster_scores, robust_meat
 lazy from linfit.accumulate.serial import lagged_meat
 
 

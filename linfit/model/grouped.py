@@ -15,12 +15,11 @@ from linfit.design.layout import split_labels
 from linfit.design.matrix import JOINT
 from linfit.inference.distributions import coefficient_table
 from linfit.model import file
-from linfit.model.model import FittedModel, Means, Model, as_frame
+from linfit.model.model import FittedModel, KeptSums, Means, Model, as_frame
 from linfit.notices import Notice, count
 from linfit.options import PredictOptions
 from linfit.predict.groups import GroupPredictor
 from linfit.results import Hypothesis, Provenance, Recipe
-lazy from linfit.sums.sums import Sums
 
 type Member = Model | str  # or why the group could not be fitted
 
@@ -59,7 +58,7 @@ class GroupedModel(FittedModel):
     labels: Texts  # each group's levels, joined, in sorted order
     members: Members
     notices: list[Notice]
-    sums: Sums | None = None  # if they were kept
+    sums: KeptSums | None = None  # if they were kept
     provenance: Provenance | None = None
 
     def __len__(self) -> int:

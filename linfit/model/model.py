@@ -14,14 +14,9 @@ from linfit.data.formats import as_frame_if_mapping
 from linfit.errors import UsageError
 from linfit.inference.wald import ThetaCovariance
 from linfit.keywords import PredictKeywords, ScoreKeywords
-from linfit.model import file
-from linfit.model.anova import covariance_from_recipe, term_tests
 from linfit.model.shown import Shown
 from linfit.notices import pass_on
 from linfit.options import PredictOptions, from_keywords, require
-from linfit.predict.inverse import Inverse
-from linfit.predict.predictor import Predictor, check_intervals, why_no_errors
-from linfit.predict.stream import PredictionStream, RowPredictor, Score
 from linfit.results import (
     Fit,
     Hypothesis,
@@ -34,10 +29,16 @@ from linfit.results import (
     Sample,
     ValidationCurve,
 )
+lazy from linfit.model import file
+lazy from linfit.model.anova import covariance_from_recipe, term_tests
 lazy from linfit.model.hypotheses import hypothesis
 lazy from linfit.model.means import adjusted_means
+lazy from linfit.predict.inverse import Inverse
+lazy from linfit.predict.predictor import Predictor, check_intervals, why_no_errors
+lazy from linfit.predict.stream import PredictionStream, RowPredictor, Score
 lazy from linfit.sums.sums import Sums
 
+type KeptSums = Sums  # a dataclass evaluates its fields' types, and an alias puts that import off
 type Path = str | os.PathLike[str] | IO[Any]
 type Data = pd.DataFrame | Path | Sequence[Path] | Any  # Any is an Arrow stream
 
@@ -113,7 +114,7 @@ class FittedModel(Shown):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Model(FittedModel, Fit):
     # These are never saved.
-    sums: Sums | None = None
+    sums: KeptSums | None = None
     sample: Sample | None = None
     worst: Sample | None = None  # beside a sample that lacks some rows
     time: str | None = None  # the column that ordered them

@@ -229,7 +229,7 @@ def _can_end_block(data: bytes, size: int) -> bool:
 
 def _without_boms(data: bytes) -> bytes:
     """Removes the byte-order marks that `cat a.csv b.csv` can leave at the start of a line."""
-    if b"\xef" not in data or BOM_UTF8 not in data:  # one byte is much the quicker to look for
+    if np.frombuffer(data, np.uint8).max(initial=0) < BOM_UTF8[0] or BOM_UTF8 not in data:
         return data
     return re.sub(rb"(?<![^\r\n])(?:%b)+" % BOM_UTF8, b"", data)
 

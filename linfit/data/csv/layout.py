@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from charset_normalizer import from_bytes
+lazy from charset_normalizer import from_bytes
 
 from linfit.data.columns import clean_name
 from linfit.data.csv.header import FirstLines, Row

@@ -26,9 +26,11 @@ _TITLES_TRIED = 1000  # records with no number that are tried as the start of a 
 
 
 def check_text(data: bytes, file: str, first_line: int) -> None:
+    # Unlike the methods of bytes, numpy lets other threads run meanwhile.
+    least, most = np.minmax(np.frombuffer(data, np.uint8), initial=(1, 1))
     try:
-        bad = data.find(b"\0")
-        if bad < 0 and not data.isascii():
+        bad = -1 if least else data.find(b"\0")
+        if bad < 0 and most > 127:
             data.decode()
     except UnicodeDecodeError as error:
         bad = error.start

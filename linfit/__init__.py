@@ -17,7 +17,7 @@ lazy from linfit.api import (
     sweep,
 )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Comparison",
     "DataError",

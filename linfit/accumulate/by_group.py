@@ -139,7 +139,9 @@ def _summed(parts: Sequence[_Rows], is_shifted: bool) -> GroupSums:
         for low, high, column in zip(*extremes, part.values):
             np.minimum.at(low, places, column)
             np.minimum.at(high, places, -column)
-    return GroupSums(keys, counts, origins, products, extremes.reshape(-1, size))
+    return GroupSums(
+        keys, counts, origins, products, extremes.reshape(4 * len(parts[0].values), size)
+    )
 
 
 def _combined(parts: Sequence[GroupSums]) -> GroupSums:

@@ -78,6 +78,7 @@ def _estimable(covariance: ThetaCovariance, restrictions: Restrictions) -> Float
     scales = 1 / covariance.sizes[restrictions.columns]
     if restrictions.matrix is not None:
         scales = np.abs(restrictions.matrix * scales).max(axis=1)
-    moves = restrictions.times(covariance.relations) / np.abs(parts).max(axis=0)
+    greatest = np.abs(parts).max(axis=0)  # which is 0 for a relation among absorbed levels
+    moves = restrictions.times(covariance.relations) / np.where(greatest > 0, greatest, 1)
     directions, lengths, _ = np.linalg.svd(moves / scales[:, None])
     return np.asarray(directions[:, np.count_nonzero(lengths > _NO_PART) :].T / scales)

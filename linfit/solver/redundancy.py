@@ -21,6 +21,7 @@ def least_penalty_move(problem: Problem, factor: Factor, phi: DoubleDouble) -> F
     relations, root = np.column_stack(list(factor.relations.values())), np.sqrt(problem.penalty)
     effects = root[:, None] * problem.basis.times(relations)
     lengths = np.linalg.norm(effects, axis=0)
+    lengths[lengths == 0] = np.inf  # a relation among absorbed levels has no penalty to lower
     amounts = np.linalg.lstsq(effects / lengths, -root * problem.theta_of(phi))[0]
     move: Floats = relations @ (amounts / lengths)
     # A very long move can magnify the rounding of the relations until it spoils the fit.

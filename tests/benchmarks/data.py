@@ -89,6 +89,16 @@ def movers(path):
     ).select("x0", "x1", "g0", "g1", "y").write_csv(path, float_precision=4)
 
 
+def panel(path, is_shuffled=False):
+    """A thousand series of 5,000 days."""
+    row = pl.int_range(pl.len())
+    day = pl.date(2000, 1, 1) + pl.duration(days=row % 5000)
+    frame = numeric(5_000_000, 5).with_columns(t=day, g0="L" + (row // 5000).cast(str))
+    frame = frame.select("t", "g0", pl.exclude("t", "g0"))
+    frame = frame.sample(fraction=1, shuffle=True, seed=0) if is_shuffled else frame
+    frame.write_csv(path, float_precision=4)
+
+
 def correlated(path):
     """Neighbouring features are correlated 0.6, and a fifth of them matter."""
     random = np.random.default_rng(0)
@@ -104,6 +114,8 @@ WRITERS = {
     "digits": lambda path: numeric(2_500_000, 20).write_csv(path),
     "parquet": lambda path: pl.read_csv(file("tall")).write_parquet(path),
     "movers": movers,
+    "panel": panel,
+    "shuffled-panel": partial(panel, is_shuffled=True),
     "groups": partial(plain, rows=5_000_000, features=5, levels=(20_000,)),
     "lasso": correlated,
     **{

@@ -189,6 +189,21 @@ def doors():
     one_pass = "--method gd", "--cv 5", "--ridge auto", "--lasso auto", "--anova", "--where 'x0>0'"
     for option in *one_pass, "--degree auto", "--se hc3", "--se hac", "--outliers 10", "--plot":
         commands[f"tall, `{option}`"] = f"linfit fit {tall} {option}"
+    for option in (
+        "--holdout 0.2",
+        "--learning-curve",
+        "--test x1=x2",
+        "--alpha 0.01 --batch-size 8",
+    ):
+        commands[f"tall, `{option}`"] = f"linfit fit {tall} {option}"
+    commands["tall, `-o report.html`"] = f"linfit fit {tall} -o {data.FOLDER / 'report.html'}"
+    parquet = data.FOLDER / "out.parquet"
+    commands["tall, `predict -o p.parquet`"] = f"linfit predict {MODEL} {tall} -o {parquet}"
+    for name in "panel", "shuffled-panel":
+        timed = f"linfit fit {data.file(name)} --time t --panel g0"
+        commands[f"{name}, two lags"] = f"{timed} --formula 'y ~ lag(y) + lag(x0, 7) + x1'"
+        commands[f"{name}, `--se hac`"] = f"{timed} -x x0,x1 --se hac"
+    commands["groups, `--se hc3`"] = f"linfit fit {data.file('groups')} --by g0 --se hc3"
     commands["tall, `compare`"] = f"linfit compare {tall} --alpha 0.1"
     for option in "--score", "--interval prediction", "--residuals", "--keep x0", "--format json":
         commands[f"tall, `predict {option}`"] = (

@@ -178,3 +178,8 @@ def test_small_groups_with_their_own_levels_are_solved_together(monkeypatch, opt
         assert (ours.scaling or {}).keys() == (theirs.scaling or {}).keys()
         if ours.df:
             assert_allclose(ours.covariance, theirs.covariance, 1e-6, 1e-9)
+
+
+def test_a_condition_that_leaves_no_group():
+    with pytest.raises(linfit.DataError, match="meets --where"):
+        linfit.fit(survey(), features="x", by="g", where="x > 99")

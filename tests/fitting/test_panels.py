@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import linfit
 from linfit.fitting.plan import Plan
 from linfit.linalg import schur
-from tests.oracles import codes, message
+from tests.oracles import codes, message, survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
 
@@ -167,3 +167,11 @@ def test_every_way_of_writing_no_cluster_is_one_cluster():
     model = linfit.fit(frame, features="x", cluster="t", na="?")
     assert model.clusters == {"t": 28}
     assert "missing-level" in codes(model)
+
+
+def test_nested_absorbed_effects_beside_a_test_or_a_penalty():
+    nested, plain = ({"formula": f"y ~ x | {effects}"} for effects in ("g + g:h", "g:h"))
+    assert linfit.fit(survey(), **nested).test("x").f == pytest.approx(
+        linfit.fit(survey(), **plain).test("x").f
+    )
+    assert_allclose(*(linfit.fit(survey(), ridge=5, **own).theta for own in (nested, plain)))

@@ -10,8 +10,8 @@ from linfit.results import Journey, Landscape
 lazy from linfit.comparing.methods import Comparison
 lazy from linfit.comparing.sweep import Sweep
 
-_RINGS = np.array([0.15, 0.35, 0.55, 0.775, 1])  # of the way from the minimum to the start
-_MOST_STRETCH = 4  # between the axes' ranges, up to which both keep one scale
+_RINGS = np.array([0.25, 0.5, 0.75, 1, 1.5, 2.5])  # in multiples of the one that fills the window
+_MOST_STRETCH = 1.5  # between the axes' ranges, up to which both keep one scale
 _DIVERGING = 8  # points of such a path show the trend, and more would cover the chart
 _UNEVEN_RUNS = 100  # in length, beyond which only a log scale of steps can tell runs apart
 
@@ -67,11 +67,11 @@ def _contours(landscape: Landscape, journeys: Sequence[Journey]) -> Chart:
     ]
     start = paths[0][2][:, :1] if paths else np.zeros((2, 1))
     start = start if (start != centre).any() else centre + axes[:, :1]
-    radius = float(np.linalg.norm(np.linalg.lstsq(axes, start - centre)[0]))
-    # The window holds the whole contour through the start, so that even a narrow valley closes.
-    reaches = (
-        radius * np.linalg.norm(axes, axis=1) * (1.1 + 1.2 * any(j.diverged for j in journeys))
-    )
+    # The window is the box around one contour, so that even a narrow valley closes within it.
+    widths = np.linalg.norm(axes, axis=1)
+    shown = np.hstack([start, *(path for _, journey, path in paths if not journey.diverged)])
+    radius = float((np.abs(shown - centre).max(axis=1) / widths).max())
+    reaches = radius * widths * (1.2 + 1.2 * any(journey.diverged for journey in journeys))
     is_square = bool(reaches.max() < _MOST_STRETCH * reaches.min())
     reaches = np.full(2, reaches.max()) if is_square else reaches
     turn, series = np.linspace(0, 2 * np.pi, 240), []

@@ -11,7 +11,7 @@ import numpy as np
 lazy from matplotlib import dates, style, ticker
 lazy from matplotlib.figure import Figure
 
-from linfit.report.chart import Chart, Series
+from linfit.report.chart import Chart, Series, Span
 from linfit.report.text import printable
 
 _MARKERS, _DASHES = "os^vDPXp", ("-", "--", "-.", ":")  # so that series differ in grey print too
@@ -64,7 +64,7 @@ def _cut(text: str, length: int) -> str:
 
 
 def _draw(axes: Any, chart: Chart) -> None:
-    drawn = [(_plot(axes, series), series) for series in chart.series]
+    drawn = [(_plot(axes, series, chart), series) for series in chart.series]
     subtitle = textwrap.wrap(printable(chart.subtitle), _LINE)
     axes.set(xlabel=_cut(chart.x_label, _LINE), ylabel=_cut(chart.y_label, _LINE))
     title = textwrap.fill(_cut(chart.title, 2 * _LINE), 30 if chart.y_names else 42)
@@ -107,26 +107,15 @@ def _scale(axis: Any, set_scale: Any, set_span: Any, is_log: bool, span: Any) ->
         set_span(span)
 
 
-def _plot(axes: Any, series: Series) -> Any:
+def _plot(axes: Any, series: Series, chart: Chart) -> Any:
     colour = f"C{series.colour}"
     if series.style == "band":
         return axes.fill(series.x, series.y, color=colour, alpha=0.2, lw=0)[0]
     if series.style == "range":
         axes.hlines(series.y, series.x[0], series.x[2], color=colour)
         return axes.plot(series.x[1], series.y, "o", color=colour, ms=5)[0]
-    if series.style == "contour":
-        at, box = int(np.argmax(series.y)), {"fc": "white", "ec": "none", "pad": 0.5}
-        axes.text(
-            series.x[at],
-            series.y[at],
-            series.label,
-            size=8,
-            color="0.35",
-            ha="center",
-            va="center",
-            bbox=box,
-            clip_on=True,
-        )
+    if series.style == "contour" and chart.x_span and chart.y_span:
+        _label_contour(axes, series, chart.x_span, chart.y_span)
     marker, dash = _MARKERS[series.colour % len(_MARKERS)], _DASHES[series.colour % len(_DASHES)]
     looks: dict[str, dict[str, Any]] = {
         "points": {"ls": "", "marker": marker, "ms": 4, "alpha": 0.6, "mew": 0},
@@ -138,3 +127,12 @@ def _plot(axes: Any, series: Series) -> Any:
         "mark": {"color": "black", "ls": "", "marker": "*", "ms": 11},
     }
     return axes.plot(series.x, series.y, **{"color": colour} | looks[series.style])[0]
+
+
+def _label_contour(axes: Any, series: Series, across: Span, up: Span) -> None:
+    """At its highest point that is well inside the window, if it has any."""
+    x, y = ((own - low) / (high - low) for own, (low, high) in ((series.x, across), (series.y, up)))
+    if (is_inside := (np.abs(x - 0.5) < 0.42) & (np.abs(y - 0.5) < 0.47)).any():
+        at, box = np.where(is_inside, y, 0).argmax(), {"fc": "white", "ec": "none", "pad": 0.5}
+        look = {"size": 8, "color": "0.35", "ha": "center", "va": "center"}
+        axes.text(series.x[at], series.y[at], series.label, bbox=box, **look)

@@ -13,6 +13,7 @@ from linfit.design.encoding import EncodedBlock
 from linfit.design.split import marks, value_keys
 
 SAMPLED_ROWS, _SAMPLED_CELLS, _LEAST_SAMPLE = 2000, 400_000, 200  # enough to draw, and quick
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and so share out a row's copies
 KEPT_KEYS = 1_000_000  # of the first rows: 8 MB
 _FAIR_VARIETY = 10_000  # equally common rows, among which a hash makes folds even to a few percent
 
@@ -79,7 +80,7 @@ class Dealing:
         if len(self.shares) == 1:
             return self.of(block, keys)
         if self.ranks is not None:
-            draws = self.ranks[block.numbers] / len(self.ranks)
+            draws = (self.ranks[block.numbers] + 1) * _GOLDEN % 1
         else:
             draws = keys / 2.0**64 if self.by_value else random_keys(block.numbers) / 2.0**62
         sample = np.searchsorted(self.shares[:-1], draws, "right")

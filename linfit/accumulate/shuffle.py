@@ -1,4 +1,4 @@
-"""A pass that gathers rows of X in a shuffled order, which follows from their values alone."""
+"""A pass that gathers rows of X, in an order that follows from their values alone."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,11 +14,16 @@ from linfit.errors import DataError
 from linfit.system import memory
 
 _COPIES = 3  # of the rows: as they are gathered, as they are merged, and as they are scaled
+_MOSTLY_DISTINCT = 0.9
 type Drawn = tuple[Hashes, Floats]
 
 
-def shuffled_rows(rows: TrainingRows, wanted: int) -> Floats:
-    """The first rows of [X y] in that order, each times the root of its weight."""
+def shuffled_rows(rows: TrainingRows, wanted: int, total: int) -> Floats:
+    """The first rows of [X y] in that order, each times the root of its weight.
+
+    Copies of a row come together, so if there are many, the first are no fair sample
+    and all are kept.
+    """
     width = len(rows.layout)
     if (needed := 8 * _COPIES * wanted * (width + 1)) > memory.available():
         raise DataError(
@@ -27,7 +32,8 @@ def shuffled_rows(rows: TrainingRows, wanted: int) -> Floats:
         )
     job, merge = partial(_of_block, width, wanted), partial(_first, wanted)
     drawn: Drawn = rows.reduce(job, merge, lambda own: (0, own[1].nbytes // 8))
-    return drawn[1]
+    is_fair = wanted == total or len(np.unique(drawn[0])) >= _MOSTLY_DISTINCT * wanted
+    return drawn[1] if is_fair else shuffled_rows(rows, total, total)
 
 
 def _of_block(width: int, wanted: int, block: EncodedBlock, x: CodedMatrix) -> Drawn:

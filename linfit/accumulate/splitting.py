@@ -19,11 +19,15 @@ _COUNTED_ROWS = 100_000  # beyond this, a hash alone meets the share to about a 
 
 
 def split_by_values(runner: Runner, spec: ModelSpec, share: float) -> Split:
-    """Holds out the rows of the highest hashes."""
+    """Holds out rows at even steps in the order of their hashes, which shares out a row's copies.
+
+    Where the rows are many and varied, it holds out those of the highest hashes.
+    """
     if (keys := runner.call(partial(_keys_if_needed, spec))) is None:
         return Split(cut=(1 - share) * 2.0**64)
     held = np.zeros(len(keys), bool)
-    held[np.argsort(keys)[_fitted_rows(len(keys), share) :]] = True
+    size = len(keys) - _fitted_rows(len(keys), share)
+    held[np.argsort(keys)[(2 * np.arange(size) + 1) * len(keys) // (2 * size)]] = True
     return Split(held=held)
 
 

@@ -68,11 +68,15 @@ def gap_notices(spec: ModelSpec, used: int, dropped: int, gaps: Ints) -> Iterato
         worst = names[lacking.argmax()]
         message = (
             f"Dropped {count(dropped, 'row')} ({share:.1%}) with missing values: "
-            f"{_by_column(names, lacking)}."
+            f"{_by_column(names, lacking) or 'in other columns of the sums'}."
         )
         features = spec.design.features
         lags = spec.timing.lags if spec.timing else {}
-        if worst in features - {*spec.design.response_columns, *spec.absorbed_columns, *lags}:
+        if lacking.any() and worst in features - {
+            *spec.design.response_columns,
+            *spec.absorbed_columns,
+            *lags,
+        }:
             fixes = ["--missing mean"] if worst in spec.fillable else []
             fixes += [option("--drop", worst)] if len(features) > 1 else []
             message += f" To keep more, use {' or '.join(fixes)}." if fixes else ""

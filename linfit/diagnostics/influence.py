@@ -48,6 +48,6 @@ def uneven_noise(trend: float, fix: str = "--se hc3") -> Iterator[Notice]:
         yield note(
             "uneven-noise",
             f"The residuals {'grow' if trend > 0 else 'shrink'} as the prediction rises. θ holds, "
-            f"but classic errors and prediction limits presume even noise. Use {fix}, or fit a "
-            "log or with --weights.",
+            f"but classic errors and prediction limits presume even noise. Use {fix}, or "
+            "--weights.",
         )

@@ -11,12 +11,16 @@ from linfit.results import Fit, LearningPoint
 _FAR_BELOW = 0.2  # of R²: more than the luck of the folds explains, unless the rows are very few
 _WIDE_GAP = 1.1  # endless rows would close about half of a gap, so a smaller one is worth under 5%
 _UNEVEN = 100  # in spread: ridge then weighs on one term 10,000 times as much as on another
+_DRIFT = "If the series drifts, add a trend, a season or a lag. If the terms are many, use fewer."
 
 
-def overfit_notices(held_out_r2: float | None, fit: Fit) -> Iterator[Notice]:
+def overfit_notices(held_out_r2: float | None, fit: Fit, is_later: bool) -> Iterator[Notice]:
     if fit.r2 is None or held_out_r2 is None or held_out_r2 >= max(fit.r2 - _FAR_BELOW, 0):
         return
     message = f"R² is {fit.r2:.4g} on the rows fitted, but {held_out_r2:.4g} on rows held out, so "
+    if is_later:
+        yield warning("overfit", f"{message}the fit does not carry over to later rows. {_DRIFT}")
+        return
     if fit.r2 < _FAR_BELOW:
         yield warning("overfit", f"{message}these features predict no better than the mean does.")
         return
@@ -44,13 +48,16 @@ def uneven_ridge(names: Sequence[str], deviations: Floats) -> Iterator[Notice]:
         )
 
 
-def learning_notice(curve: Sequence[LearningPoint]) -> Notice:
+def learning_notice(curve: Sequence[LearningPoint], is_later: bool) -> Notice:
     last = curve[-1]
     errors = (
         f"With {count(last.rows, 'row')}, the RMSE is {last.train_rmse:.4g} on those rows and "
         f"{last.cv_rmse:.4g} on others."
     )
-    if last.cv_rmse > _WIDE_GAP * last.train_rmse:
+    is_wide = last.cv_rmse > _WIDE_GAP * last.train_rmse
+    if is_wide and is_later:
+        advice = f"Those come later, so more rows may not help. {_DRIFT}"
+    elif is_wide:
         advice = "That gap is variance: more rows would help, as would fewer terms or a larger λ."
     else:
         advice = "What is left is bias or noise: more rows would hardly help, and more terms might."

@@ -105,7 +105,10 @@ def with_rows(route: Route, regression: Regression, runner: Runner | None) -> Ro
     return (
         route
         if is_whole
-        else replace(route, solver=replace(solver, rows=shuffled_rows(rows, drawn)))
+        else replace(
+            route,
+            solver=replace(solver, rows=shuffled_rows(rows, drawn, regression.stats.total.rows)),
+        )
     )
 
 

@@ -24,5 +24,5 @@ def with_learning_curve(model: Model, tuned: Tuned, plan: Plan) -> Model:
             size = round(sum(rows) / len(rows))
             points[size] = LearningPoint(size, *np.sqrt(totals[:, 0] / totals[:, 1]).tolist())
     curve = list(points.values())
-    notices = [learning_notice(curve)] if curve else []
+    notices = [learning_notice(curve, folds.kind == "forward")] if curve else []
     return replace(model, learning_curve=curve, notices=[*model.notices, *notices])

@@ -23,6 +23,7 @@ from linfit.linalg.basis import Basis
 from linfit.notices import listing
 from linfit.options import PenaltyOptions
 from linfit.solver.problem import Problem
+lazy from linfit.design.timeline import step_name
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,12 @@ def _check_rows(spec: ModelSpec, columns: ColumnStats) -> None:
         fix = "Use --drop, or --missing mean" if can_spare else "Check those columns, and --na"
         cause = f"each lacks a value, most often in {listing(worst)}. {fix}"
         cause = cause if worst else "every weight is 0"
+        if (timing := spec.timing) and timing.step and worst and set(worst) <= timing.lags.keys():
+            cause = (
+                f"none has the earlier row that {worst[0]} needs. The only step that fits every "
+                f"{timing.time} is {step_name(timing.step)}. If the times are uneven, number the "
+                "rows in a column, and name that in --time"
+            )
         raise DataError(f"No rows of {spec.schema.name} are left to fit: {cause}.")
     size = np.maximum(np.abs(columns.low), np.abs(columns.high))
     curved = (v for term in spec.design.terms for v in term if v.power > 1)

@@ -129,9 +129,12 @@ def _lost_rows(sums: Sums, spec: ModelSpec) -> list[Notice]:
     ]
     message = (
         f"When the sums were made, rows were dropped for lacking {listing(lost)}, which this fit "
-        "does not need. The data files would keep those rows, and give another answer."
+        "does not need. The data files would keep any that lack nothing else, and give another "
+        "answer."
     )
-    return [warning("rows-lost", message)] if lost else []
+    dropped = sum(part.columns.dropped for part in sums.parts.values())
+    are_needless = any(sums.gaps.get(name, 0) >= dropped for name in needed)  # they lack that too
+    return [warning("rows-lost", message)] if lost and not are_needless else []
 
 
 def table_statistics(sums: Sums, plan: Plan) -> SufficientStats:

@@ -29,7 +29,7 @@ def with_validation(model: Model, fitted: Fitted) -> Model:
         validation, notices = _cross_validate(fitted)
     else:
         return model
-    notices += overfit_notices(validation.r2, model)
+    notices += overfit_notices(validation.r2, model, bool(model.time))
     return replace(model, cv=validation, notices=[*model.notices, *notices])
 
 
@@ -40,7 +40,7 @@ def with_holdout(model: Model, fitted: Fitted) -> Model:
     holdout = _scored(model, replace(fitted.rows, spec=spec))
     notices = [*model.notices, *_unscored("--holdout", holdout.unscored)]
     if "overfit" not in (notice.code for notice in notices):
-        notices += overfit_notices(holdout.r2, model)
+        notices += overfit_notices(holdout.r2, model, bool(model.time))
     return replace(model, holdout=holdout, notices=notices)
 
 

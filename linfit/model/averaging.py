@@ -63,9 +63,15 @@ class Averager:
         return [level or "(blank)" for level in self.levels[category].to_pylist()]
 
     def rows(
-        self, category: str | None = None, at: Mapping[str, Floats] = frozendict()
+        self,
+        category: str | None = None,
+        at: Mapping[str, Floats] = frozendict(),
+        held: Mapping[str, int] = frozendict(),
     ) -> MeanRows:
-        """For each level of a category, and each value that is given for a numeric column."""
+        """For each level of a category, and each value that is given for a numeric column.
+
+        A category that is `held` stays at its level of that number.
+        """
         layout, levels, design = self.layout, self.levels, self.layout.design
         size, count = (
             max(map(len, at.values()), default=1),
@@ -86,16 +92,22 @@ class Averager:
         for term, start, stop in zip(design.terms, layout.bounds, layout.bounds[1:]):
             product, names = numeric_product(term, points), categories(term)
             product = np.ones(size) if product is None else product
-            cells = math.prod(len(levels[name]) for name in names if name != category)
+            cells = math.prod(len(levels[name]) for name in names if name not in (category, *held))
             labels = pa.concat_arrays(next(labelled)) if names else [""]
-            if category and category in names:
-                own = split_labels(labels, len(names))[names.index(category)]
-                owners = np.asarray(pc.index_in(own, levels[category]))
-                weights[owners[: stop - start], :, np.arange(start, stop)] = product / cells
-                has_own &= np.bincount(owners, minlength=count) == cells
+            parts, is_taken = (
+                dict(zip(names, split_labels(labels, len(names)) if names else ())),
+                np.ones(len(labels), bool),
+            )
+            for name in held.keys() & parts.keys():
+                is_taken &= np.asarray(pc.equal(parts[name], levels[name][held[name]]))
+            shares = is_taken[: stop - start, None] * product
+            if category and category in parts:
+                owners = np.asarray(pc.index_in(parts[category], levels[category]))
+                weights[owners[: stop - start], :, np.arange(start, stop)] = shares / cells
+                has_own &= np.bincount(owners[is_taken], minlength=count) == cells
             else:  # over the combinations that occur
-                weights[..., start:stop] = product[:, None] / len(labels)
-                has_others &= len(labels) == cells or term in design.absorbed_terms
+                weights[..., start:stop] = shares.T / max(is_taken.sum(), 1)
+                has_others &= int(is_taken.sum()) == cells or term in design.absorbed_terms
         return MeanRows(weights, has_own, has_others)
 
     def estimates(self, weights: Floats, is_known: Mask | bool = True) -> tuple[Floats, Floats]:

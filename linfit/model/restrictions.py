@@ -34,7 +34,7 @@ def parse_restrictions(text: str, layout: ColumnLayout) -> Restrictions:
 
 class _Parser:
     def __init__(self, text: str, layout: ColumnLayout) -> None:
-        self._text, self._layout, self._named = text, layout, list[range]()
+        self._text, self._named = text, list[range]()
         design, first = layout.design, layout.listed.start
         self._columns = {name: range(j, j + 1) for j, name in enumerate(layout.listed_names)}
         for term, run, baselines in zip(design.categorical, layout.level_runs, layout.baselines):

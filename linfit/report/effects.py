@@ -13,7 +13,7 @@ from linfit.model.model import Model
 from linfit.results import Input
 
 MOST_FEATURES = 12  # that get a sentence or a chart
-_MOST_SLOPES = 6  # levels that each get their own, where a number interacts with a category
+_MOST_SLOPES = 6  # levels that each get their own, where a feature interacts with a category
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Effects(Averager):
         self.features = [self._feature(*key, terms[key]) for key in terms if key in chosen]
 
     def _feature(self, name: str, is_number: bool, terms: list[Term]) -> Feature:
-        crossed = (own for term in terms for own in categories(term) if is_number)
+        crossed = (own for term in terms for own in categories(term) if own != name)
         by = next((own for own in crossed if len(self.levels[own]) <= _MOST_SLOPES), None)
         return Feature(name, terms, self.inputs[name] if is_number else None, by)
 

@@ -123,7 +123,10 @@ class _Teller:
     def _where(self, feature: Feature) -> list[str]:
         """How each of a feature's sentences opens."""
         others = [name for name in feature.partners if name != feature.by]
-        averaged = [f"at the average {listing(others, 4)}"] * bool(others)
+        numbers = [name for name in others if name not in self._effects.levels]
+        labels = [name for name in others if name not in numbers]
+        averaged = [f"at the average {listing(numbers, 4)}"] * bool(numbers)
+        averaged += [f"with each level of {listing(labels, 4)} counted equally"] * bool(labels)
         levels = (
             [[f"where {feature.by} is {own}"] for own in self._effects.names(feature.by)]
             if feature.by
@@ -161,13 +164,13 @@ class _Teller:
                 f"the {len(names):,} levels of {feature.name} are compared under Coefficients"
             )
             return
-        rows, (where,) = effects.rows(feature.name), self._where(feature)
-        found = effects.with_limits(
-            rows.weights[1:, 0] - rows.weights[0, 0], rows.has_own_cells[1:] & rows.has_own_cells[0]
-        )
-        for name, change in zip(names[1:], found.T):
-            subject = f"having {feature.name} {name} rather than {names[0]}"
-            yield _sentence(f"{where}{subject} {self._goes_with(change)}")
+        for level, where in enumerate(self._where(feature)):
+            rows = effects.rows(feature.name, held={feature.by: level} if feature.by else {})
+            is_known = rows.has_own_cells[1:] & rows.has_own_cells[0]
+            found = effects.with_limits(rows.weights[1:, 0] - rows.weights[0, 0], is_known)
+            for name, change in zip(names[1:], found.T):
+                subject = f"having {feature.name} {name} rather than {names[0]}"
+                yield _sentence(f"{where}{subject} {self._goes_with(change)}")
 
     def conditions(self) -> list[str]:
         """For terms such as I(age > 30)."""

@@ -80,6 +80,7 @@ def _thetas(models: Mapping[str, Model], kind: str) -> Iterator[Chart]:
             table.reindex([term])[["lower", "theta", "upper"]].to_numpy()[0] for table in tables
         ]
         hint = "Each θ with its limits. Bars that do not overlap are a clear difference."
+        hint = hint if any(model.df for model in models.values()) else "Look for how far θ moves."
         yield Chart.of_ranges(
             f"θ for {term}, by {kind}", "θ", list(models), np.transpose(rows), hint, True
         )

@@ -92,7 +92,9 @@ def _models(comparison: ModelComparison) -> Table:
         [*rows, *(row for row in summary if any(row[1:]))],
         ["term", *comparison.models],
         range(1, len(models) + 1),
-        caption=f"θ, with its standard error in brackets.{hidden}",
+        caption="θ"
+        + ", with its standard error in brackets" * any(m.df for m in models)
+        + f".{hidden}",
         rule_above=len(rows),
     )
 

@@ -49,6 +49,8 @@ def fit_story(model: Model) -> Story:
     caveat = "Each is with the other terms held fixed." + " A link need not be a cause." * (
         not model.instruments
     )
+    if model.recipe.layout.design.categorical:
+        caveat += " A predicted value, here or in a chart, counts each level of a category equally."
     told, summary = findings(model, Effects(model)), fit_summary(model) if model.converged else ""
     return Story(
         story.about,

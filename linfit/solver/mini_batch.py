@@ -24,7 +24,7 @@ _SEED = 0
 class MiniBatch:
     rule: GradientDescent  # its α, its scaling and its start
     size: int
-    rows: Floats | None = None  # of [X y], shuffled. None if each batch is all of them
+    rows: Floats | None = None  # of [X y]. None if each batch is all of them
 
     def solve(self, problem: Problem) -> Solution:
         if self.rows is not None:
@@ -41,8 +41,8 @@ class MiniBatch:
     def _batches(self, rows: Floats) -> Iterator[Floats]:
         random = np.random.default_rng(_SEED)
         while True:
-            yield from (rows[start : start + self.size] for start in range(0, len(rows), self.size))
-            rows = random.permutation(rows)
+            order = random.permutation(len(rows))
+            yield from (rows[order[at : at + self.size]] for at in range(0, len(rows), self.size))
 
     def _descend(self, problem: Problem, rows: Floats) -> Solution:
         terrain, settings = Terrain(problem, self.rule), self.rule

@@ -7,7 +7,7 @@ from typing import Any
 from linfit.design.expressions import columns_in
 from linfit.design.spec import ModelSpec
 from linfit.errors import NeedsRows
-from linfit.options import FitOptions, InferenceOptions, PenaltyOptions, SolverOptions
+from linfit.options import FitOptions, InferenceOptions, PenaltyOptions, SolverOptions, require
 
 type Keywords = Mapping[str, Any]
 
@@ -91,7 +91,12 @@ def amended(
         result = {n: v for n, v in result.items() if n not in ("test", "means")}  # they name terms
     if given.keys() & {"formula", "features", "drop"}:
         result["drop"] = [*stored.get("drop", ()), *_as_list(given.get("drop", ()))]
-    return _with_columns(result, spec, given) | {n: v for n, v in given.items() if n != "drop"}
+    result = _with_columns(result, spec, given)
+    settled = {
+        "drop",
+        *(("features", "degree") if "formula" in result.keys() - given.keys() else ()),
+    }
+    return result | {name: value for name, value in given.items() if name not in settled}
 
 
 def _with_columns(keywords: dict[str, Any], spec: ModelSpec, given: Keywords) -> dict[str, Any]:
@@ -101,16 +106,44 @@ def _with_columns(keywords: dict[str, Any], spec: ModelSpec, given: Keywords) ->
         return {n: v for n, v in keywords.items() if n not in ("target", "features", "degree")}
     if not given.keys() & {"target", "features", "degree"}:
         return keywords
-    if keywords.pop("formula", None):
-        features = [
-            column.name for column in spec.schema.columns if column.name in spec.design.features
-        ]
-        keywords |= {"target": target, "features": features}
+    if formula := keywords.pop("formula", None):
+        design, own = spec.design, [column.name for column in spec.schema.columns]
+        require(
+            not spec.instrumented,
+            "These sums have instruments. To change their terms, give --formula or --drop.",
+        )
+        features = [name for name in own if name in design.features - {*spec.absorbed_columns}]
+        labels = [name for name in design.label_features if name not in spec.absorbed_columns]
+        keywords |= {
+            "absorb": spec.absorbed,
+            "no_intercept": not design.has_intercept,
+            "categorical": labels,
+        }
+        if target in own:
+            keywords |= {"target": target, "features": features}
+        else:  # a computed target can be named only in a formula
+            keywords["formula"] = _formula_for(formula.partition("~")[0], features, spec, given)
+            return keywords
     if "target" in given and keywords.get("features"):  # the old target becomes a feature
         new = spec.find_all([str(given["target"])])
         columns = dict.fromkeys([*spec.find_all(keywords["features"]), keywords["target"]])
         keywords["features"] = [name for name in columns if name not in new]
     return keywords
+
+
+def _formula_for(target: str, features: list[str], spec: ModelSpec, given: Keywords) -> str:
+    degree = given.get("degree", 1)
+    require(
+        "target" not in given and isinstance(degree, int),
+        f"The sums are of {target.strip()}. Give a --formula of their terms.",
+    )
+    names = spec.find_all(_as_list(given.get("features", features)))
+    powers = ((name, p + 1) for name in names for p in range(degree))
+    terms = (
+        f"`{n}`" if p == 1 or n in spec.design.label_features else f"I(`{n}`^{p})"
+        for n, p in powers
+    )
+    return f"{target}~ {' + '.join(terms) or 1}"
 
 
 def check_answerable(options: FitOptions, folds: int) -> None:

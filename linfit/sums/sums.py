@@ -149,9 +149,16 @@ def _check_alike(first: Sums, second: Sums) -> None:
             raise NeedsRows(f"Moving the mean that --missing mean filled into {filled[0]}")
 
 
+def _with_whole(inputs: Sequence[Held]) -> list[Held]:
+    """The inputs, and all of them as one, since the same rows may come again in a single file."""
+    whole = sum((held.digest for held in inputs), Digest(0, 0))
+    together = Held(listing([held.name for held in inputs], 2), whole)
+    return list(inputs) if whole in (held.digest for held in inputs) else [*inputs, together]
+
+
 def _check_disjoint(first: Sums, second: Sums) -> None:
-    known = {held.digest: held.name for held in first.inputs if held.digest.rows}
-    for held in second.inputs:
+    known = {held.digest: held.name for held in _with_whole(first.inputs) if held.digest.rows}
+    for held in _with_whole(second.inputs):
         if held.digest in known:
             raise DataError(
                 f"The sums already hold the {count(held.digest.rows, 'row')} of {held.name}, which "

@@ -101,6 +101,12 @@ def test_the_step_is_the_times_own(write, times, step, as_file):
     assert np.flatnonzero(model.predict(data).isna()).tolist() == [0, 12]
 
 
+def test_uneven_times_are_named_as_the_cause():
+    table = panel(units=1, kept=1).assign(t=lambda f: np.round(2000 + f.t / 12, 3))
+    with pytest.raises(linfit.DataError, match=r"step that fits every t is 0\.001"):
+        linfit.fit(table, formula="y ~ lag(y)", time="t")
+
+
 def test_a_forecast_needs_no_target_and_says_what_it_lacks():
     table = panel(units=1, kept=1)
     model = linfit.fit(table, formula="y ~ lag(y)", time="t")

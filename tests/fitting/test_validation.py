@@ -43,9 +43,23 @@ def test_a_holdout_goes_by_values_and_is_never_seen(monkeypatch, block_size, cou
     assert total == pytest.approx(np.square(table.y - model.predict(table)).sum())
 
 
-def test_rows_that_are_alike_are_shared_out():
-    table = pd.DataFrame({"x": [0, 0, 1, 1] * 50, "y": [0, 1, 1, 3] * 50})
-    assert linfit.fit(table, holdout=0.1).holdout.rows == 20
+def test_copies_of_a_row_are_shared_out():
+    table = pd.DataFrame({"x": [0, 0, 1, 1] * 2500, "y": [0, 1, 1, 3] * 2500})
+    model, whole = linfit.fit(table, holdout=0.1, learning_curve=True), linfit.fit(table)
+    assert (model.holdout.rows, model.holdout.rmse) == (1000, pytest.approx(whole.rmse))
+    assert_allclose(model.theta, whole.theta)
+    assert [point.cv_rmse for point in model.learning_curve[-7:]] == pytest.approx(
+        [whole.rmse] * 7, 0.02
+    )
+    assert_allclose(
+        linfit.fit(table, alpha=0.01, batch_size=4, iterations=1000).theta, whole.theta, atol=0.2
+    )
+
+
+def test_an_error_that_grows_with_time_is_not_blamed_on_noise():
+    table = timed(400).assign(y=lambda f: f.y + f.t / 10)
+    model = linfit.fit(table, features="x", target="y", time="t", holdout=0.2, learning_curve=True)
+    assert all("trend" in message(model, code) for code in ("overfit", "learning-curve"))
 
 
 def test_a_level_that_is_only_held_out_is_not_scored():

@@ -117,6 +117,13 @@ def test_findings_follow_interactions_and_curves():
     assert "each 1 more in w has no clear link" in text.lower()
 
 
+def test_crossed_categories_get_a_sentence_for_each_level():
+    table = survey().assign(y=lambda f: (f.h == "yes") * np.where(f.g == "a", -10, 2) + f.w / 1e6)
+    _, text = told(table, formula="y ~ h * g")
+    assert "Where g is a, having h yes rather than no goes with 10 less" in text
+    assert "Where g is b, having h yes rather than no goes with 2 more" in text
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -21,7 +21,7 @@ def arrays(rows=12):
 @pytest.mark.parametrize("ridge", [0, 3])
 def test_one_pass_is_the_textbooks(ridge):
     (x, y), theta = arrays(), np.zeros(3)
-    for rows in slice(0, 5), slice(5, 10), slice(10, 12):
+    for rows in np.split(np.random.default_rng(0).permutation(12), [5, 10]):
         gradient = x[rows].T @ (x[rows] @ theta - y[rows]) / len(y[rows])
         theta = theta - 0.1 * (gradient + ridge / 12 * theta * [0, 1, 1])
     rule = GradientDescent(alpha=0.1, standardise=False, iterations=3, measured=True)

@@ -116,3 +116,28 @@ def test_the_command_repeats_the_fit_and_reads_a_pipe(shell):
     shell("linfit compare h.sums")
     assert "not a model" in shell("linfit predict h.sums --at size=1", 1).stderr
     assert "needs the rows" in shell("linfit fit h.sums --where 'age > 3'", 2).stderr
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked", "formula"),
+    [
+        ("y ~ x + z | g", {"features": "x"}, "y ~ x | g"),
+        ("y ~ 0 + x + z + C(firm)", {"features": "x,firm"}, "y ~ 0 + x + C(firm)"),
+        ("log(y) ~ x + z + h | g", {"features": "h,x"}, "log(y) ~ h + x | g"),
+        ("log(y) ~ x + I(x^2) + I(x^3) + h", {"degree": 2}, "log(y) ~ x + I(x^2) + h"),
+    ],
+)
+def test_features_keep_the_rest_of_a_formula(stored, asked, formula):
+    sums = linfit.summarise(survey(), formula=stored)
+    assert_same(linfit.fit(sums, **asked), linfit.fit(survey(), formula=formula))
+
+
+def test_instruments_are_never_dropped_in_silence():
+    with pytest.raises(linfit.UsageError, match="have instruments"):
+        linfit.fit(linfit.summarise(survey(), formula="y ~ w | x ~ z"), features="x")
+
+
+def test_rows_that_also_lack_the_target_are_not_lost():
+    table = survey()[["x", "z", "y"]]
+    table.loc[:3, ["z", "y"]] = np.nan
+    assert "rows-lost" not in codes(linfit.fit(linfit.summarise(table), drop="z"))

@@ -73,6 +73,8 @@ def test_the_same_rows_are_refused_under_any_name(write, tmp_path):
     for again in sums, shuffled, tmp_path / "copy.parquet":
         with pytest.raises(linfit.DataError, match="already hold"):
             linfit.fit([sums, again])
+    with pytest.raises(linfit.DataError, match="already hold"):
+        linfit.fit([linfit.summarise([table[:90], table[90:]]), shuffled])
 
 
 def test_of_two_updates_at_once_the_second_is_refused(tmp_path):

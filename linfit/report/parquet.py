@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from linfit.arrays import Texts
+from linfit.arrays import Floats, Texts
 from linfit.data import dates, numbers
 from linfit.data.columnar import ColumnarBlock
 from linfit.data.columns import Column
@@ -61,7 +62,9 @@ def write_parquet(writer: Writer, sink: BinaryIO) -> None:
         spool.seek(0)
         schema = pa.schema(zip(names, map(_common, types)))
         tables = (_as(schema, pa.ipc.open_stream(spool.read(size)).read_all()) for size in sizes)
-        with pq.ParquetWriter(sink, schema) as file:
+        # Measurements seldom repeat, so a dictionary of their values is wasted work.
+        repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        with pq.ParquetWriter(sink, schema, use_dictionary=repeating) as file:
             for group in _gathered(tables):
                 file.write_table(group)
 
@@ -78,11 +81,22 @@ def _typed(cells: Texts, column: Column, na: Any) -> Any:
             return cells
         stamps = pa.array(np.round(days * _DAY).astype("datetime64[us]"), mask=is_missing)
         return stamps if (days % 1).any() else stamps.cast(pa.date32())
-    values = np.where(is_missing, 0, numbers.read_numbers(trimmed, column.decimal or "."))
-    if np.isnan(values).any() or matches(trimmed, _CODE).any():
+    filled = pc.if_else(is_missing, "0", trimmed) if is_missing.any() else trimmed
+    values = _numbers(filled, column.decimal or ".")
+    if np.isnan(values).any() or matches(filled, _CODE).any():
         return cells
-    is_whole = matches(trimmed, "^[-+]?[0-9]+$")[~is_missing].all()
+    is_whole = (values == np.trunc(values)).all() and matches(filled, "^[-+]?[0-9]+$").all()
     return pa.array(values.astype(np.int64) if is_whole else values, mask=is_missing)
+
+
+def _numbers(cells: Texts, decimal: str) -> Floats:
+    """As `read_numbers`, but plainly written numbers need only Arrow's conversion."""
+    if decimal == "." and matches(cells[:1], f"^{numbers.plain_pattern(decimal)}$")[0]:
+        with suppress(pa.ArrowInvalid):
+            values = np.asarray(cells.cast(pa.float64()))
+            if np.isfinite(values).all():
+                return values + 0.0  # turns −0 into 0
+    return numbers.read_numbers(cells, decimal)
 
 
 def _common(types: set[Any]) -> Any:

@@ -195,6 +195,17 @@ def test_parquet_from_text_has_the_types_that_all_the_cells_have(shell, write, t
     ]
 
 
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [("2e3", 2000.0), ("$2 000", 2000.0), ("(4)", -4.0), ("NA", None), ("inf", "inf")],
+)
+def test_parquet_reads_any_spelling_after_plain_numbers(shell, write, tmp_path, last, expected):
+    write(f"size,cost\n1,1.5\n2,+3\n3,{last}\n")
+    shell(f"{HOUSES} -x size -o m.json && linfit predict m.json in.csv -o p.parquet")
+    before = ["1.5", "+3"] if isinstance(expected, str) else [1.5, 3.0]
+    assert pq.read_table(tmp_path / "p.parquet")["cost"].to_pylist() == [*before, expected]
+
+
 def test_parquet_from_parquet_keeps_its_types(shell, tmp_path):
     given = pa.table(
         {"size": pa.array([1500, 900], pa.int16()), "tags": [["a"], []], "ok": [True, None]}

@@ -43,6 +43,15 @@ def require_unicode(name: str, value: object) -> None:
     )
 
 
+def only_given(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out None and False, which mean "not given". `header=False` is a real choice."""
+    return {
+        name: value
+        for name, value in keywords.items()
+        if value is not None and (value is not False or name == "header")
+    }
+
+
 def from_keywords[Options](
     kind: type[Options], keywords: Mapping[str, Any], schema: Any
 ) -> Options:

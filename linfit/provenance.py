@@ -2,23 +2,20 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from linfit.data.formats import items_of
 from linfit.data.source import Source
+from linfit.options import only_given
 from linfit.results import Provenance
 
 _UNSAID = "plot", "keep_sums", "scheduler"  # which change no figure. An address may be private
 
 
 def provenance_of(command: str, data: Any, keywords: Mapping[str, Any]) -> Provenance:
-    items = data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
-    paths = list(map(_path, items))
-    given = {
-        n: v
-        for n, v in keywords.items()
-        if n not in _UNSAID and v is not None and (v is not False or n == "header")
-    }
+    paths = list(map(_path, items_of(data)))
+    given = {name: value for name, value in only_given(keywords).items() if name not in _UNSAID}
     names = ["standard input" if path == "-" else path or "data in Python" for path in paths]
     if None in paths or not all(map(_is_plain, given.values())):
         arguments = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit.arrays import Floats, Ints
 from linfit.data.columns import POSIX_FIRST_YEAR, Column, Kind
-from linfit.data.dates import ISO
+from linfit.data.dates import ISO, is_clock
 from linfit.data.levels import SPELLING
 from linfit.data.rows import Rows
 from linfit.design.lags import Timing
@@ -231,6 +231,11 @@ class Input:
     mean: float | None = None  # unweighted
     checksum: str | None = None  # of its values, each paired with its row's target
     is_boolean: bool = False  # whether true and false stand for 1 and 0
+
+    @property
+    def has_days(self) -> bool:
+        """Whether it holds dates, and not only times of day."""
+        return self.kind == "date" and not is_clock(self.date_format)
 
     def as_column(self, title: str) -> Column:
         return Column(

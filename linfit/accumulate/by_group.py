@@ -1,7 +1,7 @@
 """One pass for very many groups: each group's dense cross products, as rows of a few arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 from linfit.accumulate.column_stats import ColumnStats
 from linfit.accumulate.group_columns import GroupColumns
 from linfit.accumulate.passes import Pass, Runner
-from linfit.accumulate.sampling import Digest, checksums
+from linfit.accumulate.sampling import checksums
 from linfit.arrays import Floats, Ints, Mask, Texts
 from linfit.data.rows import Rows
 from linfit.design.encoding import Numbering
@@ -88,10 +88,9 @@ def _block(
     if encoder:  # a value that is undefined spoils its own group's sums, and no other's
         weights = None if spec.design.weights is None else evaluate(spec.design.weights, rows)
         part = _Rows(keys, dropped, lacking, encoder.of(rows)[1:], rows.values, weights)
-    columns, response = ColumnStats.of(rows, gaps), spec.design.response_columns
+    columns = ColumnStats.of(rows, gaps)
     if spec.selection.is_digested:
-        digest = Digest.of(rows, response, spec.digested, checksums(rows, response))
-        columns = replace(columns, digests={rows.file: digest})
+        columns = columns.with_digest(spec, rows, checksums(rows, spec.design.response_columns))
     return Groups(columns, part)
 
 

@@ -1,17 +1,18 @@
 """Counts and ranges of the input's columns, over the rows that are used."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from linfit.accumulate.sampling import Digest
-from linfit.arrays import Floats, Ints, Mask
+from linfit.arrays import Floats, Hashes, Ints, Mask
 from linfit.data.evidence import Findings
 from linfit.data.rows import Rows
 from linfit.design.matrix import ModelMatrix
 from linfit.design.screening import Gaps
+from linfit.design.spec import ModelSpec
 from linfit.notices import Notice, distinct
 
 _NINES = np.sort([-9.9, -9.99, -99.9, -99.99, -999.9, -999.99, -9999.9, -9999.99])
@@ -81,6 +82,11 @@ class ColumnStats:
     @property
     def high(self) -> Floats:
         return -self.top.least
+
+    def with_digest(self, spec: ModelSpec, rows: Rows, checksums: Hashes) -> ColumnStats:
+        """Adds the digest of the block of rows that these counts are of."""
+        digest = Digest.of(rows, spec.design.response_columns, spec.digested, checksums)
+        return replace(self, digests={rows.file: digest})
 
     def check_accounts(self) -> None:
         """Every row that was read has been used, or is counted in a notice."""

@@ -10,7 +10,7 @@ import numpy as np
 from linfit.accumulate.column_stats import ColumnStats, Peaks
 from linfit.accumulate.cross_products import CrossProducts, cross_products, merge
 from linfit.accumulate.passes import Pass, Runner
-from linfit.accumulate.sampling import KEPT_KEYS, Dealing, Digest, RowSample, checksums, keys_of
+from linfit.accumulate.sampling import KEPT_KEYS, Dealing, RowSample, checksums, keys_of
 from linfit.arrays import Hashes
 from linfit.data.rows import Rows
 from linfit.design.centring import Shifts
@@ -80,14 +80,7 @@ class SufficientStats:
         read = block.rows if block.gaps.filled is None else block.rows.blanked(block.gaps.filled)
         sample = RowSample.of(read, int(sums[-1] >> np.uint64(2)))
         if spec.selection.is_digested:
-            columns = replace(
-                columns,
-                digests={
-                    block.rows.file: Digest.of(
-                        block.rows, spec.design.response_columns, spec.digested, sums
-                    )
-                },
-            )
+            columns = columns.with_digest(spec, block.rows, sums)
         return SufficientStats(
             spec, how, folds, columns, Peaks.of(block.matrix), sums, keys, seconds, sample
         )

@@ -22,9 +22,14 @@ lazy from linfit.data.parquet import Parquet
 lazy from linfit.data.workbook.book import open_workbook
 
 
+def items_of(data: Any) -> list[Any]:
+    """The inputs as a list, whether one was given or several."""
+    return list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+
+
 def sources_of(data: Any) -> list[Source]:
     """Turns a frame, a path, a folder, an open file, or a list of those into sources."""
-    items = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    items = items_of(data)
     require(items, "No data was given.")
     require(
         sum(isinstance(item, str) and item == "-" for item in items) < 2,

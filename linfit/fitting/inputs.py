@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -14,7 +14,7 @@ import pandas as pd
 from linfit.accumulate.passes import Clock, Runner, Threads
 from linfit.accumulate.stats import SufficientStats
 from linfit.data.columns import Schema
-from linfit.data.formats import open_dataset, sources_of
+from linfit.data.formats import items_of, open_dataset, sources_of
 from linfit.data.source import Source
 from linfit.errors import UsageError
 from linfit.fitting.fit import fit
@@ -124,7 +124,7 @@ def _opener(data: Any, options: ReadOptions, clock: Clock) -> Opener:
 
 def _sums_and_rows(data: Any, scheduler: Any) -> tuple[list[Sums], list[Any]]:
     """The rows are sources, or for a cluster the paths that its workers are to open."""
-    items = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    items = items_of(data)
     require(items, "No data was given.")
     saved, others = [own for own in items if _is_sums(own)], [o for o in items if not _is_sums(o)]
     found: list[tuple[Any, Source | None]]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.arrays import Floats, Mask
-from linfit.data.dates import is_clock
 from linfit.design.terms import Term, categories, columns_of, numeric_part
 from linfit.inference.distributions import t_critical
 from linfit.model.averaging import MOST_CELLS, Averager
@@ -25,9 +24,7 @@ class Feature:
 
     @property
     def is_date(self) -> bool:
-        return bool(
-            self.column and self.column.kind == "date" and not is_clock(self.column.date_format)
-        )
+        return bool(self.column and self.column.has_days)
 
     @property
     def partners(self) -> list[str]:

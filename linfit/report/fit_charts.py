@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from linfit.arrays import Floats
-from linfit.data.dates import is_clock
 from linfit.data.rows import Rows
 from linfit.design.expressions import evaluate
 from linfit.inference.distributions import normal_quantiles
@@ -69,8 +68,7 @@ def against_actual(model: Model) -> Chart:
 
 
 def is_date(model: Model, name: str) -> bool:
-    columns = (own for own in model.recipe.inputs if own.name == name)
-    return any(own.kind == "date" and not is_clock(own.date_format) for own in columns)
+    return any(own.name == name and own.has_days for own in model.recipe.inputs)
 
 
 def only_feature(model: Model) -> str | None:

@@ -7,7 +7,14 @@ from typing import Any
 from linfit.design.expressions import columns_in
 from linfit.design.spec import ModelSpec
 from linfit.errors import NeedsRows
-from linfit.options import FitOptions, InferenceOptions, PenaltyOptions, SolverOptions, require
+from linfit.options import (
+    FitOptions,
+    InferenceOptions,
+    PenaltyOptions,
+    SolverOptions,
+    only_given,
+    require,
+)
 
 type Keywords = Mapping[str, Any]
 
@@ -69,11 +76,7 @@ def amended(
     `stored` are the options that chose the terms of the sums, which `spec` has. The options for
     reading apply only if the command `has_rows` of its own.
     """
-    given = {
-        name: value
-        for name, value in given.items()
-        if value is not None and (value is not False or name == "header")
-    }
+    given = only_given(given)
     for name in given.keys() & (() if has_rows else _OF_READING):
         if _as_set(given[name]) != _as_set(stored.get(name)):
             raise NeedsRows(f"A new --{name.replace('_', '-')}")

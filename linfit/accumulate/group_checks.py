@@ -34,7 +34,7 @@ class GroupFits:
     root: Floats  # R with RRᵀ = (XᵀWX)⁻¹
     bar: Floats  # the w·e²·h/(1 − h)² above which a row sways its group. NaN to find none
     extremes: Floats  # (2, numeric columns, groups): the least values, and the greatest negated
-    means: Floats  # of the target
+    means: Floats  # each group's mean target
     addends: Callable[[Floats, Floats], Floats]  # to sum, from the predictions and the residuals
     power: int | None  # of 1 − h in each row's part of a robust meat, if one is wanted
 

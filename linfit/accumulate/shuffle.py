@@ -14,7 +14,7 @@ from linfit.errors import DataError
 from linfit.system import memory
 
 _COPIES = 3  # of the rows: as they are gathered, as they are merged, and as they are scaled
-_MOSTLY_DISTINCT = 0.9
+_MOSTLY_DISTINCT = 0.9  # the share of distinct rows at which copies hardly skew a sample
 type Drawn = tuple[Hashes, Floats]
 
 

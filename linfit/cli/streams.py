@@ -130,8 +130,8 @@ class Outputs:
 
     format: Format
     plots: bool  # on the screen
-    files: Mapping[str | os.PathLike[str], str]  # each with its format
-    evidence: Mapping[str | os.PathLike[str], str]  # that of --save-plot, which shows a failure too
+    files: Mapping[str | os.PathLike[str], str]  # each output path, and the format to write there
+    evidence: Mapping[str | os.PathLike[str], str]  # --save-plot, written even if the fit fails
 
     @staticmethod
     def taken_from(

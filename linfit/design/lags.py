@@ -52,7 +52,7 @@ class Step:
         return POSITIONS[self.unit](np.nan_to_num(times))
 
     def has(self, times: Floats) -> Mask:
-        """Which times have a position of their own."""
+        """Which times this unit can count: not a missing one, nor a weekend in business days."""
         if self.unit == "business day":
             return ~np.isnan(times) & np.is_busday(calendar.dates(times))
         return times == np.round(times) if self.unit == "whole" else ~np.isnan(times)
@@ -155,7 +155,7 @@ class Timeline:
 
 
 class _Block:
-    """Gives a block's columns as they were some steps earlier."""
+    """Looks up, for each row of a block, a column's value some time steps earlier."""
 
     def __init__(self, timeline: Timeline, rows: Rows) -> None:
         step = timeline.timing.step

@@ -18,9 +18,8 @@ from linfit.design.terms import term_name
 from linfit.notices import Notice, count, listing, note, option, warning
 
 _WARN_ABOVE_SHARE_DROPPED = 0.05
-_WARN_ABOVE_SHARE_UNLAGGED = (
-    1 / 3
-)  # each series loses its first rows, and more suggests a wrong step
+# Lags always cost each series its first rows. Losing more than this suggests a wrong time step.
+_WARN_ABOVE_SHARE_UNLAGGED = 1 / 3
 _TOTAL_ROUNDING, _TOTAL_ROWS = 1e-5, 5  # among fewer rows, one may equal the rest by chance
 
 
@@ -72,11 +71,8 @@ def gap_notices(spec: ModelSpec, used: int, dropped: int, gaps: Ints) -> Iterato
         )
         features = spec.design.features
         lags = spec.timing.lags if spec.timing else {}
-        if lacking.any() and worst in features - {
-            *spec.design.response_columns,
-            *spec.absorbed_columns,
-            *lags,
-        }:
+        optional = features - {*spec.design.response_columns, *spec.absorbed_columns, *lags}
+        if lacking.any() and worst in optional:
             fixes = ["--missing mean"] if worst in spec.fillable else []
             fixes += [option("--drop", worst)] if len(features) > 1 else []
             message += f" To keep more, use {' or '.join(fixes)}." if fixes else ""

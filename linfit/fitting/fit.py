@@ -99,17 +99,12 @@ def with_rows(route: Route, regression: Regression, runner: Runner | None) -> Ro
         return route
     solver = route.solver
     assert isinstance(solver, MiniBatch)
+    total = regression.stats.total.rows
+    if solver.size >= total:
+        return route
     rows = TrainingRows(runner, regression.spec, regression.layout)
-    drawn = min(solver.rule.iterations * solver.size, regression.stats.total.rows)
-    is_whole = solver.size >= regression.stats.total.rows
-    return (
-        route
-        if is_whole
-        else replace(
-            route,
-            solver=replace(solver, rows=shuffled_rows(rows, drawn, regression.stats.total.rows)),
-        )
-    )
+    drawn = shuffled_rows(rows, min(solver.rule.iterations * solver.size, total), total)
+    return replace(route, solver=replace(solver, rows=drawn))
 
 
 def describe(solved: Solved, tuned: Tuned, plan: Plan, runner: Runner | None) -> Model:

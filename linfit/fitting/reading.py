@@ -48,7 +48,7 @@ def in_folds(runner: Runner, stats: SufficientStats, folds: int) -> SufficientSt
 
 
 def prepared(runner: Runner, plan: Plan) -> ModelSpec:
-    """The spec for a table, with all that its times must settle before its rows are summed."""
+    """The spec for a table, after any pass that finds its time step or checks its order."""
     spec = specify_for(runner.dataset, plan.options)
     if spec.timing:
         return with_timeline(runner, spec)

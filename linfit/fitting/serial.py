@@ -7,7 +7,7 @@ from linfit.model.model import Model
 from linfit.notices import note, warning
 lazy from linfit.accumulate.serial import successive_differences
 
-_HARMLESS = 0.1  # a correlation that leaves classic errors at most a tenth too small
+_HARMLESS = 0.1  # below this autocorrelation, classic standard errors are under about 10% too small
 _BY_CHANCE = 2.58  # standard errors, which independent errors pass in 1 fit of 200
 
 

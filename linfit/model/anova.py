@@ -46,7 +46,8 @@ def term_tests(
         explained, df = gain(term, classic=True)
         f = (explained if fit.se == "classic" else gain(term, classic=False)[0]) / (df or np.nan)
         share = explained / (explained + spare) if df else np.nan
-        if fit.instruments:  # the error is not at its least, so no term removes any of it
+        # Two-stage least squares does not minimise Σe², so a term has no sum of squares.
+        if fit.instruments:
             share = explained = np.nan
         figures = f, f_p_value(f, df, fit.df or 0), share, explained * (fit.sigma or 0.0) ** 2
         tests[name] = TermTest(df, *map(defined, figures))

@@ -82,7 +82,7 @@ class _Parser:
         return table[kept]
 
     def _with_aliases(self) -> Iterator[str]:
-        """The text's pieces, with a plain alias for each term."""
+        """The text's tokens, with each term renamed t0, t1 and so on, for Python's parser."""
         rest = self._text
         while rest := rest.lstrip():
             if found := re.match(f"{_NUMBER}|==?|[-+*/(),]", rest):

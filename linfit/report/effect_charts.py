@@ -73,7 +73,7 @@ def means_chart(model: Model) -> Iterator[Chart]:
 
 
 def theta_chart(model: Model) -> Iterator[Chart]:
-    """A number's θ is shown for a round step near its spread, so that all can share one axis."""
+    """Each numeric θ is scaled by a power of ten near its column's range, to share one axis."""
     layout, table, inputs = (
         model.recipe.layout,
         model.columns(),

@@ -121,7 +121,7 @@ class _Teller:
         return self._slope(feature, f"each {each} more in {feature.name}", centre, centre + step)
 
     def _where(self, feature: Feature) -> list[str]:
-        """How each of a feature's sentences opens."""
+        """The condition that opens each sentence on a feature, such as `where city is Oslo`."""
         others = [name for name in feature.partners if name != feature.by]
         numbers = [name for name in others if name not in self._effects.levels]
         labels = [name for name in others if name not in numbers]

@@ -62,7 +62,7 @@ def write_parquet(writer: Writer, sink: BinaryIO) -> None:
         spool.seek(0)
         schema = pa.schema(zip(names, map(_common, types)))
         tables = (_as(schema, pa.ipc.open_stream(spool.read(size)).read_all()) for size in sizes)
-        # Measurements seldom repeat, so a dictionary of their values is wasted work.
+        # Floats seldom repeat, so dictionary encoding of them is wasted work.
         repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
         with pq.ParquetWriter(sink, schema, use_dictionary=repeating) as file:
             for group in _gathered(tables):

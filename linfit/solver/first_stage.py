@@ -16,7 +16,9 @@ from linfit.linalg.gram import FullGram
 from linfit.solver.elimination import LevelFactor
 from linfit.solver.problem import Problem
 
-_REFINEMENTS = 3  # an error in the coefficients enters the residuals' products only squared
+# Rounds of iterative refinement. Few are needed, since a small error in the coefficients changes
+# the residuals' products only by its square.
+_REFINEMENTS = 3
 
 
 @dataclass(frozen=True)
